@@ -1,0 +1,3 @@
+from bcaller.cli.main import run
+
+run()

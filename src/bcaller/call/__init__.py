@@ -1,0 +1,1 @@
+"""Evidence and a prior to genotypes."""

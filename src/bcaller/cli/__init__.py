@@ -1,0 +1,1 @@
+"""One module per tool: options in, one library call."""

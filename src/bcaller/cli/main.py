@@ -1,0 +1,85 @@
+"""The `bcaller` command: finds the tool, and turns expected errors into one line."""
+
+import gc
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from bcaller import __version__
+from bcaller.errors import InputError
+
+# Each is `command` in the module of that name, in the order of the data flow.
+TOOLS = (
+    "prior",
+    "profile",
+    "count",
+    "call",
+)
+
+log = logging.getLogger("bcaller")
+
+
+class _Tools(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(TOOLS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in TOOLS:
+            return None
+        return importlib.import_module(f"bcaller.cli.{cmd_name.replace('-', '_')}").command
+
+
+@click.group(
+    cls=_Tools,
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(__version__, prog_name="bcaller")
+def _bcaller() -> None:
+    """Call SNPs and indels from aligned reads, with priors from population data."""
+
+
+def main(argv: Sequence[str]) -> int:
+    """Run one command line. Returns 0, 1 for bad data, or 2 for bad usage."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("bcaller: %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        return _bcaller.main(list(argv), prog_name="bcaller", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.ClickException as error:
+        return _fail(error.format_message(), 2)
+    except InputError as error:
+        return _fail(str(error), 1)
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except click.Abort:
+        return _fail("interrupted", 128 + signal.SIGINT)
+    finally:
+        log.removeHandler(handler)
+
+
+def _fail(message: str, status: int) -> int:
+    log.error("error: %s", " ".join(message.splitlines()))
+    return status
+
+
+def run(*tool: str) -> NoReturn:
+    """The entry point of the executables: `main`, in a process set up for it."""
+    # Idle BLAS threads spin, which costs CPU time that the scheduler did not grant.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage; collecting less often saves a tenth of a second.
+    gc.set_threshold(200_000, 50, 1000)
+    # Unwinding on a scheduler's signal lets partial outputs be removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    status = main([*tool, *sys.argv[1:]])
+    gc.freeze()
+    sys.exit(status)

@@ -1,0 +1,26 @@
+"""Options that several tools share, each defined once. Imports nothing heavy, so help is quick."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+fasta = click.option(
+    "-f", "--fasta", type=INPUT_FILE, required=True, help="Reference FASTA, plain or bgzip."
+)
+region = click.option(
+    "-r",
+    "--region",
+    "regions",
+    multiple=True,
+    help="Only this contig or contig:start-end (1-based, inclusive). May be repeated.",
+)
+bed = click.option("-R", "--regions-file", "bed", type=INPUT_FILE, help="Only this BED's regions.")
+threads = click.option("--threads", type=click.IntRange(1), default=1, help="Cores to use.")
+
+
+def output(what: str) -> Callable[[Any], Any]:
+    return click.option("-o", "--output", type=click.Path(path_type=Path), required=True, help=what)

@@ -1,0 +1,1 @@
+"""Reads to evidence: the hot path."""

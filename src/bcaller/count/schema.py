@@ -1,0 +1,2 @@
+GRID = 1024
+FLANK = 3 * GRID

@@ -1,0 +1,34 @@
+"""Write under another name, then rename: an output that exists is complete."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bcaller.errors import InputError
+
+Inputs = Iterable[Path | str | None]
+_INDEX_SUFFIXES = ("", ".fai", ".gzi", ".bai", ".crai", ".csi", ".tbi")
+
+
+@contextmanager
+def staged(path: Path, inputs: Inputs = ()) -> Iterator[Path]:
+    """Yield a temporary name that becomes `path` if the block ends well, and is removed if not."""
+    if path.exists():
+        if not path.is_file():
+            raise InputError(path, "is not a regular file", "name a file to write")
+        guarded = (Path(f"{each}{suffix}") for each in inputs if each for suffix in _INDEX_SUFFIXES)
+        if any(other.exists() and other.samefile(path) for other in guarded):
+            raise InputError(path, "is also an input", "choose another output name")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
+    try:
+        partial.touch()
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):
+            raise InputError(path, os.strerror(error.errno), "write somewhere else") from error
+        raise
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,106 @@
+"""The reference genome: its contigs, their other spellings, and its bases as small integers."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+import pysam
+
+from bcaller.errors import InputError
+
+BASES = "ACGTN"
+N = 4  # the code of any letter that is not A, C, G or T
+MAX_CONTIG_LENGTH = 2**31 - 1  # BAM's own limit
+_CODES = bytes(BASES.find(chr(byte).upper()[0]) % 5 for byte in range(256))
+_MITOCHONDRION = ("chrM", "MT", "M", "chrMT")
+
+# Failures reach the user through exceptions, as one line.
+pysam.set_verbosity(0)
+
+
+def encode(letters: str | bytes) -> npt.NDArray[np.uint8]:
+    """Letters of either case as codes: 0-3 for ACGT, and N for anything else."""
+    raw = letters.encode() if isinstance(letters, str) else letters
+    return np.frombuffer(bytearray(raw.translate(_CODES)), np.uint8)
+
+
+def examples(names: Iterable[str]) -> str:
+    listed = list(names)
+    return ", ".join(listed[:3]) + (", ..." if len(listed) > 3 else "") if listed else "none"
+
+
+class Reference:
+    """An indexed FASTA. Contigs are known by their number in it. Safe to share among threads."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self._fasta = pysam.FastaFile(str(path))
+        except (OSError, ValueError) as error:
+            raise InputError(
+                path,
+                "cannot be opened as an indexed FASTA",
+                "give a plain or bgzip (not gzip) FASTA, indexed with `samtools faidx`",
+            ) from error
+        self.names: list[str] = list(self._fasta.references)
+        self.lengths: list[int] = list(self._fasta.lengths)
+        if max(self.lengths, default=0) > MAX_CONTIG_LENGTH:
+            raise InputError(path, "has a contig of 2^31 bases or more", "split that contig")
+        self._numbers = {name: number for number, name in enumerate(self.names)}
+        self._lock = threading.Lock()
+
+    def find(self, name: str) -> int | None:
+        """The contig of this name or, failing that, of its `chr20`/`20` or `chrM`/`MT` twin."""
+        twins = (
+            _MITOCHONDRION if name in _MITOCHONDRION else (name.removeprefix("chr"), f"chr{name}")
+        )
+        return next((self._numbers[each] for each in (name, *twins) if each in self._numbers), None)
+
+    def match(self, contigs: Mapping[str, int | None], source: object) -> dict[str, int]:
+        """Number another file's contigs (name: length, if known), leaving out those we lack.
+
+        It is an error if a name has another length here, or if nothing matches.
+        """
+        matched = {}
+        for name, length in contigs.items():
+            number = self.find(name)
+            if number is None or (self.names[number] != name and self.names[number] in contigs):
+                continue
+            if length in (None, self.lengths[number]):
+                matched[name] = number
+            elif name == self.names[number] or name not in _MITOCHONDRION:
+                raise InputError(
+                    source,
+                    f"contig {name} has {length} bases, but {self.lengths[number]} in {self.path}",
+                    "use files from the same genome build",
+                )
+        if contigs and not matched:
+            raise self.mismatch(contigs, source)
+        return matched
+
+    def mismatch(self, names: Iterable[str], source: object) -> InputError:
+        """The error for a file that needs contigs which this reference lacks."""
+        return InputError(
+            source,
+            f"has contigs ({examples(names)}) that are not in {self.path} ({examples(self.names)})",
+            "use files from the same genome build",
+        )
+
+    def fetch(self, contig: int, start: int, end: int) -> npt.NDArray[np.uint8]:
+        """Codes of the bases in [start, end). Positions off either end of the contig are N."""
+        codes = np.full(end - start, N, np.uint8)
+        first, last = max(start, 0), min(end, self.lengths[contig])
+        if first < last:
+            try:
+                with self._lock:
+                    letters = self._fasta.fetch(self.names[contig], first, last)
+                codes[first - start : last - start] = encode(letters)
+            except (OSError, ValueError) as error:
+                raise InputError(
+                    self.path,
+                    "is truncated or does not match its index",
+                    "copy it again, or re-run `samtools faidx`",
+                ) from error
+        return codes
