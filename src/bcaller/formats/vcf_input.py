@@ -1,26 +1,35 @@
 """Read a VCF or BCF in bounded pieces, as columns of text."""
 
+import codecs
 import gzip
+import os
 import re
 import subprocess
 import sys
+import tempfile
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import numpy as np
+import pysam
 
 from bcaller.errors import InputError
 from bcaller.formats import bgzf
+from bcaller.formats.reference import MAX_CONTIG_LENGTH
 from bcaller.formats.text import Text
 from bcaller.jit import Array
 
+# For each contig, by the file's own name: a 0-based start and an end, None for no limit.
+Ranges = Mapping[str, tuple[int, int | None]]
+
 PIECE_BYTES = 1 << 22
-_BCF_AS_TEXT = (
-    "import sys, pysam.bcftools as b; b.view('--no-version', sys.argv[1], catch_stdout=False)"
-)
+MAX_LINE_BYTES = 1 << 28
+_BCF_MAGIC = b"BCF\x02"
+_BCF_PREAMBLE = 9  # the magic, a minor version and the length of the header's text
+_BCFTOOLS_VIEW = "import sys, pysam.bcftools as b; b.view(*sys.argv[1:], catch_stdout=False)"
 _CONTIG = re.compile(r"##contig=<(?=(?:.*,)?ID=([^,>]+))(?:(?:.*,)?length=(\d+))?")
 
 
@@ -49,93 +58,190 @@ class VcfRecords:
 
 
 class VcfReader:
-    """A plain, gzip or bgzip VCF, or a BCF. It needs no index."""
+    """A plain, gzip or bgzip VCF, or a BCF. It needs no index, and its records no order."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.header_lines: list[str] = []
-        for line in self._first_lines():
-            if not line.startswith("#"):
-                break
-            self.header_lines.append(line)
-        if not self.header_lines or not self.header_lines[-1].startswith("#CHROM\t"):
-            raise InputError(path, "has no #CHROM line, so it is not a VCF", "give a VCF or BCF")
-        self.samples = self.header_lines[-1].split("\t")[9:]
+        if path.exists() and not path.is_file():
+            raise InputError(path, "is not a regular file", "save the VCF to a file first")
+        self.bytes_read = 0  # how far a pass without the index has come, for showing progress
+        pieces = self._bytes()
+        first = next(pieces, b"")
+        self.is_bcf = first.startswith(_BCF_MAGIC)
+        first = first[_BCF_PREAMBLE:] if self.is_bcf else first
+        self.samples: list[str] = []
+        self.header_lines = self._header(chain([first], pieces))
+        self.samples = self.header_lines[-1].rstrip("\t").split("\t")[9:]
         declared = (match for line in self.header_lines if (match := _CONTIG.match(line)))
-        self.contigs = {match[1]: int(match[2]) if match[2] else None for match in declared}
+        self.contigs = {match[1]: int(match[2] or 0) or None for match in declared}
 
     def declares(self, kind: str, name: str) -> bool:
         """Whether the header defines this INFO, FORMAT or FILTER field."""
         return any(line.startswith(f"##{kind}=<ID={name},") for line in self.header_lines)
 
     def __iter__(self) -> Iterator[VcfRecords]:
-        for lines in self._lines():
-            lines = lines[lines.data[lines.starts] != ord("#")]
-            contigs, positions, *columns = lines.fields("\t", 10)
-            numbers = positions.numbers()
-            malformed = ~(numbers >= 0) | (numbers != np.floor(numbers)) | (numbers > 2**31)
-            malformed |= columns[7 if self.samples else 5].lengths == 0
-            if malformed.any():
-                shown = " ".join(lines.string(int(malformed.argmax()))[:60].split())
-                raise InputError(
-                    self.path, f"has a malformed record ({shown})", "repair or remake it"
-                )
-            changes = np.flatnonzero(~contigs[1:].equals(contigs[:-1])) + 1
-            for first, last in pairwise([0, *changes, len(lines)] if len(lines) else []):
-                yield VcfRecords(
-                    contigs.string(first),
-                    numbers[first:last].astype(np.int64) - 1,
-                    *(column[first:last] for column in (lines, *columns)),
-                )
+        return self.records()
 
-    def _first_lines(self) -> Iterator[str]:
-        for lines in self._lines(bgzf.MAX_BLOCK):
-            yield from (line.removeprefix("\ufeff") for line in lines.tolist())
+    def indexed_contigs(self) -> list[str] | None:
+        """The contigs that have records, according to the index; None if there is no index."""
+        index = self._index()
+        if index is None:
+            return None
+        try:
+            if self.is_bcf:
+                with pysam.VariantFile(str(self.path), index_filename=index) as bcf:
+                    return list(bcf.index or ())
+            with pysam.TabixFile(str(self.path), index=index) as tabix:
+                return list(tabix.contigs)
+        except (OSError, ValueError) as error:
+            raise bgzf.damaged(f"{self.path} or its index") from error
 
-    def _lines(self, size: int | None = None) -> Iterator[Text]:
-        """Whole lines that are not empty, without their endings."""
+    def records(
+        self, ranges: Ranges | None = None, *, genotypes: bool = True
+    ) -> Iterator[VcfRecords]:
+        """Every record or, given `ranges`, at least those that overlap them.
+
+        Both arguments only save time: without an index every record comes, and without
+        `genotypes` only a BCF comes with no FORMAT and sample columns.
+        """
+        indexed = None if ranges is None else self.indexed_contigs()
+        if ranges is None or indexed is None:
+            ranges = None
+        elif all(ranges.get(name) == (0, None) for name in indexed):
+            ranges = None  # reading straight through is faster
+        else:
+            ranges = {name: ranges[name] for name in indexed if name in ranges}
+        if self.is_bcf:
+            pieces = self._bcf_as_text(ranges, genotypes)
+        else:
+            pieces = self._bytes() if ranges is None else self._through_index(ranges)
+        has_samples = bool(self.samples) and (genotypes or not self.is_bcf)
+        for lines in self._lines(pieces, PIECE_BYTES):
+            yield from self._parse(lines[lines.data[lines.starts] != ord("#")], has_samples)
+
+    def _parse(self, lines: Text, has_samples: bool) -> Iterator[VcfRecords]:
+        if not len(lines):
+            return
+        contigs, positions, *columns = lines.fields("\t", 10)
+        numbers = positions.numbers()
+        malformed = ~(numbers >= 0) | (numbers != np.floor(numbers)) | (numbers > 2**31)
+        malformed |= columns[7 if has_samples else 5].lengths == 0
+        if malformed.any():
+            shown = " ".join(lines[[malformed.argmax()]].tobytes()[:60].decode("latin-1").split())
+            raise InputError(self.path, f"has a malformed record ({shown})", "repair or remake it")
+        changes = np.flatnonzero(~contigs[1:].equals(contigs[:-1])) + 1
+        for first, last in pairwise([0, *changes, len(lines)]):
+            yield VcfRecords(
+                contigs.string(first),
+                numbers[first:last].astype(np.int64) - 1,
+                *(column[first:last] for column in (lines, *columns)),
+            )
+
+    def _header(self, pieces: Iterable[bytes | bytearray]) -> list[str]:
+        header = []
+        for lines in self._lines(pieces, 1):
+            for row in range(len(lines)):
+                header.append(lines.string(row))
+                if header[-1].startswith("#CHROM\t"):
+                    return header
+                if not header[-1].startswith("#"):
+                    raise self._not_a_vcf()
+        raise self._not_a_vcf()
+
+    def _not_a_vcf(self) -> InputError:
+        return InputError(
+            self.path, "does not begin with a header and a #CHROM line", "give a VCF or BCF"
+        )
+
+    def _lines(self, pieces: Iterable[bytes | bytearray], size: int) -> Iterator[Text]:
+        """Whole lines that are not empty, without their endings, about `size` bytes at a time."""
         pending = bytearray()
-        for piece in self._bytes():
-            pending += piece
-            if len(pending) >= (size or PIECE_BYTES) and b"\n" in piece:
-                end = pending.rfind(b"\n")
-                yield _split_lines(pending[:end])
-                del pending[: end + 1]
-        yield _split_lines(pending)
+        for piece in pieces:
+            end = piece.rfind(b"\n") + 1 if len(pending) + len(piece) >= size else 0
+            if end:
+                pending += piece[:end]
+                yield _split_lines(pending)
+                pending = bytearray(piece[end:])
+            else:
+                pending += piece
+            if len(pending) > MAX_LINE_BYTES:
+                raise InputError(self.path, "has a line of over 256 MB", "give a VCF or BCF")
+        last = pending[pending.rfind(b"\n") + 1 :]
+        # A plain file has no end marker, so a cut shows only as a last line that lacks columns.
+        if self.samples and last[:1] != b"#" and 0 < last.count(b"\t") < 8 + len(self.samples):
+            raise bgzf.damaged(self.path)
+        yield _split_lines(pending + b"\n")
 
-    def _bytes(self) -> Generator[bytes | bytearray]:
+    def _bytes(self) -> Iterator[bytes | bytearray]:
         with self.path.open("rb") as handle:
             start = handle.peek(18)
+            if bgzf.is_bgzf(start):
+                pieces: Iterator[bytes | bytearray] = bgzf.inflate_blocks(handle, self.path)
+            else:
+                stream = gzip.GzipFile(fileobj=handle) if start[:2] == b"\x1f\x8b" else handle
+                pieces = iter(lambda: stream.read(bgzf.MAX_BLOCK), b"")
             try:
-                if start[:2] != b"\x1f\x8b":
-                    pieces: Iterator[bytes | bytearray] = iter(lambda: handle.read(1 << 16), b"")
-                elif bgzf.is_bgzf(start):
-                    pieces = bgzf.inflate_blocks(handle, self.path)
-                else:
-                    unzipped = gzip.GzipFile(fileobj=handle)
-                    pieces = iter(lambda: unzipped.read(1 << 16), b"")
-                first = next(pieces, b"")
-                if first.startswith(b"BCF\x02"):
-                    yield from self._bcf_as_text()
-                else:
-                    yield first
-                    yield from pieces
+                yield next(pieces, b"").removeprefix(codecs.BOM_UTF8)
+                for piece in pieces:
+                    self.bytes_read = handle.tell()
+                    yield piece
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 raise bgzf.damaged(self.path) from error
 
-    def _bcf_as_text(self) -> Iterator[bytes]:
-        command = [sys.executable, "-c", _BCF_AS_TEXT, str(self.path.absolute())]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as view:
-            assert view.stdout
-            while piece := view.stdout.read(1 << 16):
-                yield piece
+    def _index(self) -> str | None:
+        with self.path.open("rb") as handle:
+            if not bgzf.is_bgzf(handle.read(18)):
+                return None
+        names = (f"{self.path}.{kind}" for kind in (("csi",) if self.is_bcf else ("csi", "tbi")))
+        return next((name for name in names if Path(name).is_file()), None)
+
+    def _check_end(self) -> None:
+        """htslib reads a file that was cut between two blocks without complaint."""
+        with self.path.open("rb") as handle:
+            if bgzf.is_bgzf(handle.read(18)):
+                handle.seek(-len(bgzf.END_OF_FILE), os.SEEK_END)
+                if handle.read() != bgzf.END_OF_FILE:
+                    raise bgzf.damaged(self.path)
+
+    def _through_index(self, ranges: Ranges) -> Iterator[bytes]:
+        self._check_end()
+        try:
+            with pysam.TabixFile(str(self.path), index=self._index(), encoding="utf-8") as tabix:
+                for name, (start, end) in ranges.items():
+                    # In braces, htslib takes a name whole, whatever colons it holds.
+                    lines = tabix.fetch(region=f"{{{name}}}:{start + 1}-{end or ''}")
+                    for line in lines:
+                        more = islice(lines, bgzf.MAX_BLOCK // len(line))
+                        yield "\n".join([line, *more, ""]).encode()
+        except (OSError, ValueError) as error:
+            raise bgzf.damaged(f"{self.path} or its index") from error
+
+    def _bcf_as_text(self, ranges: Ranges | None, genotypes: bool) -> Iterator[bytes]:
+        """bcftools runs as a child, since in this process it would take over standard output."""
+        self._check_end()
+        if ranges == {}:
+            return
+        command = [sys.executable, "-P", "-c", _BCFTOOLS_VIEW, "--no-header"]
+        command += [] if genotypes else ["--drop-genotypes"]
+        with tempfile.NamedTemporaryFile("w", suffix=".tsv") as listing:
+            if ranges:
+                for name, (start, end) in ranges.items():
+                    print(name, start + 1, end or MAX_CONTIG_LENGTH, sep="\t", file=listing)
+                listing.flush()
+                command += ["--regions-file", listing.name]
+            command.append(str(self.path.absolute()))
+            pipes = subprocess.PIPE, subprocess.DEVNULL
+            with subprocess.Popen(command, stdout=pipes[0], stderr=pipes[1]) as view:
+                assert view.stdout
+                while piece := view.stdout.read(bgzf.MAX_BLOCK):
+                    yield piece
         if view.returncode:
             raise bgzf.damaged(self.path)
 
 
-def _split_lines(data: bytearray) -> Text:
-    whole = Text.packed(np.frombuffer(data, np.uint8), np.array([len(data)]))
-    lines = whole.split("\n")[0]
-    lines = lines[lines.lengths > 0]
-    lines = Text(lines.data, lines.starts, lines.ends - (lines.data[lines.ends - 1] == ord("\r")))
+def _split_lines(whole_lines: bytearray) -> Text:
+    data = np.frombuffer(whole_lines, np.uint8)
+    ends = np.flatnonzero(data == ord("\n"))
+    starts = np.append(0, ends[:-1] + 1)
+    lines = Text(data, starts, ends - (data[ends - 1] == ord("\r")))
     return lines[lines.lengths > 0]

@@ -1,0 +1,115 @@
+"""Each ALT's AC and AN, from whichever dialect a population VCF speaks."""
+
+import numpy as np
+
+from bcaller.formats.text import Text
+from bcaller.formats.vcf_input import VcfRecords
+from bcaller.jit import Array, kernel
+from bcaller.prior.schema import COUNTED, FREQUENCY, LISTED
+
+NOMINAL_TOTAL = 5000  # the AN of a source that gives none: about that of 1000 Genomes
+NOMINAL_COUNT = 5  # the AC of an allele that is only listed
+
+# dbSNP lists studies by name, and its small ones give rare alleles a frequency of one half.
+_PREFERRED_STUDIES = ("TOPMED", "GnomAD", "GnomAD_genomes", "GnomAD_exomes", "1000Genomes")
+_TAB, _COLON, _ZERO = b"\t:0"
+
+
+class Frequencies:
+    """One row for each ALT of each record, `sizes` of them a record.
+
+    The dialects are tried in turn, each only on the records that the earlier ones left open.
+    """
+
+    def __init__(self, records: VcfRecords, sizes: Array) -> None:
+        self._sizes = sizes
+        self._record, self._alt = runs(sizes)
+        self.counts = np.full(len(self._record), NOMINAL_COUNT, np.float64)
+        self.totals = np.full(len(self._record), NOMINAL_TOTAL, np.float64)
+        self.basis = np.full(len(self._record), LISTED, np.uint8)
+
+        count = self._per_alt(records.infos.tagged("AC"))
+        total = records.infos.tagged("AN").numbers()[self._record]
+        self._settle(COUNTED, count, total)
+        self.wanted_genotypes = False
+        if not self._open().any():
+            return
+        frequency = self._per_alt(records.infos.only(self._open()).tagged("AF"))
+        with np.errstate(all="ignore"):
+            self._settle(COUNTED, frequency * total, total)
+            self._settle(COUNTED, count, np.round(count / frequency))
+        self.wanted_genotypes = bool(self._open().any())
+        self._settle(COUNTED, *self._from_genotypes(records))
+        self._settle_frequency(frequency)
+        self._settle_frequency(self._per_alt(records.infos.only(self._open()).tagged("CAF"), 1))
+        self._settle_studies(records.infos.only(self._open()).tagged("FREQ"))
+
+    def _open(self) -> Array:
+        """Whether each record still has an ALT without counts."""
+        return np.bincount(self._record[self.basis == LISTED], minlength=len(self._sizes)) > 0
+
+    def _settle(self, basis: int, counts: Array, totals: Array) -> None:
+        rows = (self.basis == LISTED) & (counts >= 0) & (counts <= totals) & (totals < 1e12)
+        for column, values in ((self.counts, counts), (self.totals, totals), (self.basis, basis)):
+            np.copyto(column, values, "unsafe", rows)
+
+    def _settle_frequency(self, frequency: Array) -> None:
+        self._settle(FREQUENCY, frequency * NOMINAL_TOTAL, np.full(len(frequency), NOMINAL_TOTAL))
+
+    def _per_alt(self, lists: Text, skipped: int = 0) -> Array:
+        """Each ALT's number in its record's list; NaN if the list has the wrong length."""
+        cells, lengths = lists.split(",")
+        fits = (lengths == self._sizes + skipped)[self._record]
+        rows = (np.cumsum(lengths) - lengths + skipped)[self._record] + self._alt
+        return np.where(fits, cells.numbers().take(rows, mode="clip"), np.nan)
+
+    def _from_genotypes(self, records: VcfRecords) -> tuple[Array, Array]:
+        wanted = self._open() & records.formats.fields(":", 2)[0].equals("GT")
+        samples = records.samples.only(wanted)
+        counts, totals = _count_genotypes(samples.data, samples.starts, samples.ends, self._sizes)
+        return counts, np.where(wanted, totals, np.nan)[self._record]
+
+    def _settle_studies(self, lists: Text) -> None:
+        """dbSNP's `FREQ=study:ref,alt|study:...`: a preferred study, or else the first."""
+        studies, lengths = lists.split("|")
+        names, values = studies.fields(":", 2)
+        record, place = runs(lengths)
+        choices = [names.equals(name) for name in _PREFERRED_STUDIES]
+        choices += [place == each for each in range(lengths.max())]
+        for choice in choices:
+            chosen = choice & (values.lengths > 0) & self._open()[record]
+            if chosen.any():
+                rows = np.full(len(lists), -1)
+                rows[record[chosen]] = np.flatnonzero(chosen)
+                self._settle_frequency(self._per_alt(values[rows].only(rows >= 0), 1))
+
+
+def runs(sizes: Array) -> tuple[Array, Array]:
+    """For runs of these sizes laid end to end, each row's run and its place in that run."""
+    run = np.repeat(np.arange(len(sizes)), sizes)
+    return run, np.arange(len(run)) - (np.cumsum(sizes) - sizes)[run]
+
+
+@kernel
+def _count_genotypes(data: Array, starts: Array, ends: Array, sizes: Array) -> tuple[Array, Array]:
+    """AC of each ALT and AN of each record, from sample columns that begin with GT."""
+    counts, totals = np.zeros(sizes.sum(), np.int64), np.zeros(len(sizes), np.int64)
+    first_alt = 0
+    for row in range(len(sizes)):
+        cursor, end, total = starts[row], ends[row], 0
+        while cursor < end:
+            first, allele = cursor, 0
+            while cursor < end and _ZERO <= data[np.uint64(cursor)] < _ZERO + 10:
+                allele = allele * 10 + data[np.uint64(cursor)] - _ZERO
+                cursor += 1
+            if cursor > first:
+                total += 1
+                if 0 < allele <= sizes[row]:
+                    counts[first_alt + allele - 1] += 1
+            if cursor < end and data[np.uint64(cursor)] == _COLON:
+                while cursor < end and data[np.uint64(cursor)] != _TAB:
+                    cursor += 1
+            cursor += 1
+        totals[row] = total
+        first_alt += sizes[row]
+    return counts, totals

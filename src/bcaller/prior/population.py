@@ -1,0 +1,171 @@
+"""Turn a population VCF's records into normalized alleles with their counts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bcaller.errors import InputError
+from bcaller.formats.alleles import (
+    ALLELE_FIELDS,
+    AT_N,
+    MAX_SHIFT,
+    SYMBOLIC,
+    TOO_LONG,
+    USABLE,
+    WRONG_REF,
+    normalize,
+    snp_key,
+)
+from bcaller.formats.reference import Reference
+from bcaller.formats.regions import Regions
+from bcaller.formats.vcf_input import VcfReader, VcfRecords
+from bcaller.jit import Array
+from bcaller.parallel import Workers
+from bcaller.prior.frequencies import Frequencies, runs
+from bcaller.prior.schema import ENTRY
+from bcaller.prior.sorter import by_cell
+
+_FILTERED, _UNCALLED = AT_N + 1, AT_N + 2
+# What became of each ALT, as the prior file and the log name it.
+OUTCOMES = {
+    USABLE: "used",
+    SYMBOLIC: "symbolic",
+    TOO_LONG: "too long",
+    WRONG_REF: "wrong REF",
+    AT_N: "at N",
+    _FILTERED: "filtered",
+    _UNCALLED: "AN of 0",
+}
+_TOLERATED_WRONG_REF = 0.2  # another build gives about 0.75; a lift-over, well under 0.01
+_WRONG_REFS_TO_JUDGE_A_CONTIG = 10
+
+
+class _Piece(NamedTuple):
+    contig: int
+    entries: Array
+    tally: Counter[str]
+    wanted_genotypes: bool
+
+
+def check_build(tally: Counter[str], least: int, source: object, reference: Reference) -> None:
+    """Refuse a source with many wrong REF alleles, given at least `least` of them."""
+    wrong = tally[OUTCOMES[WRONG_REF]]
+    compared = wrong + tally[OUTCOMES[USABLE]]
+    if wrong >= least and wrong > _TOLERATED_WRONG_REF * compared:
+        raise InputError(
+            source,
+            f"{wrong} of {compared} REF alleles differ from {reference.path}",
+            "use files from the same genome build",
+        )
+
+
+class Population:
+    """One VCF or BCF. `tally` and `foreign` are complete once `entries` has been read."""
+
+    def __init__(self, path: Path, reference: Reference, regions: Regions | None) -> None:
+        self.reader = VcfReader(path)
+        self._reference, self._regions = reference, regions
+        declared = self.reader.contigs
+        # One file of a set may hold only contigs that the reference lacks.
+        shares_names = any(reference.find(name) is not None for name in declared)
+        self._declared = reference.match(declared, path) if shares_names else {}
+        self._tallies: dict[int, Counter[str]] = defaultdict(Counter)
+        self.foreign: dict[str, None] = {}  # contigs with records, which the reference lacks
+
+    @property
+    def tally(self) -> Counter[str]:
+        return sum(self._tallies.values(), Counter())
+
+    def entries(self, workers: Workers, genotypes: bool = False) -> Iterator[tuple[int, Array]]:
+        """Contigs and ENTRY records in no set order, some outside the regions, some repeated."""
+        self._tallies.clear()
+        lacks_genotypes = self.reader.is_bcf and self.reader.samples and not genotypes
+        for piece in workers.map(self._convert, self._records(genotypes)):
+            if piece.wanted_genotypes and lacks_genotypes:
+                yield from self.entries(workers, genotypes=True)
+                return
+            self._tallies[piece.contig] += piece.tally
+            yield piece.contig, piece.entries
+        for contig, tally in self._tallies.items():
+            source = f"{self.reader.path}, contig {self._reference.names[contig]}"
+            check_build(tally, _WRONG_REFS_TO_JUDGE_A_CONTIG, source, self._reference)
+
+    def _number(self, name: str) -> int | None:
+        if name in self.reader.contigs:
+            return self._declared.get(name)
+        return self._reference.find(name)
+
+    def _records(self, genotypes: bool) -> Iterator[tuple[int, VcfRecords]]:
+        ranges, extents = None, None
+        if self._regions is not None:
+            extents = {}
+            for contig, start, end in self._regions:
+                extents[contig] = (extents.get(contig, (start,))[0], end)
+            if (names := self.reader.indexed_contigs()) is not None:
+                ranges = {
+                    name: self._range(number, *extents[number])
+                    for name in names
+                    if (number := self._number(name)) is not None and number in extents
+                }
+        for records in self.reader.records(ranges, genotypes=genotypes):
+            number = self._number(records.contig)
+            if number is None:
+                self.foreign[records.contig] = None
+            elif extents is None or number in extents:
+                yield number, records
+
+    def _range(self, contig: int, start: int, end: int) -> tuple[int, int | None]:
+        """Wide enough for every record that left-alignment brings inside."""
+        end += MAX_SHIFT + 2
+        return start, end if end < self._reference.lengths[contig] else None
+
+    def _convert(self, item: tuple[int, VcfRecords]) -> _Piece:
+        contig, records = item
+        alts, sizes = records.alts.split(",")
+        record = runs(sizes)[0]
+        positions, refs = records.positions[record], records.refs[record]
+        frequencies = Frequencies(records, sizes)
+        outcomes = np.where(frequencies.totals > 0, USABLE, _UNCALLED)
+        outcomes[~records.passing[record]] = _FILTERED
+        candidates = np.flatnonzero(outcomes == USABLE)
+        found = [np.zeros(0, ENTRY)]
+        for cell in by_cell(positions[candidates]):
+            rows = candidates[cell]
+            alleles, outcomes[rows] = normalize(
+                self._reference, contig, positions[rows], refs[rows], alts[rows]
+            )
+            entries = np.zeros(len(rows), ENTRY)
+            for name, _ in ALLELE_FIELDS:
+                entries[name] = alleles[name]
+            entries["basis"] = frequencies.basis[rows]
+            entries["count"], entries["total"] = frequencies.counts[rows], frequencies.totals[rows]
+            usable = outcomes[rows] == USABLE
+            blocks = (entries["deleted"] == entries["inserted"]) & (entries["deleted"] > 1)
+            found.append(entries.compress(usable & ~blocks))
+            if blocks.any():
+                found.append(_as_snps(self._reference, contig, entries.compress(blocks)))
+        if self._regions is not None:
+            inside = positions.clip(0, self._reference.lengths[contig] - 1)
+            outcomes = outcomes[self._regions.contains(contig, inside)]
+        counts = np.bincount(outcomes, minlength=len(OUTCOMES)).tolist()
+        tally = Counter({name: counts[outcome] for outcome, name in OUTCOMES.items()})
+        # As bytes, since numpy joins records a field at a time.
+        joined = np.concatenate([each.view(np.uint8) for each in found]).view(ENTRY)
+        return _Piece(contig, joined, tally, frequencies.wanted_genotypes)
+
+
+def _as_snps(reference: Reference, contig: int, blocks: Array) -> Array:
+    """Split substitutions of several bases into a SNP at each base that changes."""
+    block, offsets = runs(blocks["deleted"].astype(np.int64))
+    snps = blocks.take(block)
+    words = np.where(offsets < 32, snps["low_bases"], snps["high_bases"])
+    bases = (words >> (offsets % 32 * 2).astype(np.uint64)).astype(np.int64) & 3
+    positions = snps["position"] + offsets
+    snps["key"], snps["position"] = snp_key(positions, bases), positions  # type: ignore[arg-type]
+    snps["low_bases"], snps["high_bases"], snps["deleted"], snps["inserted"] = bases, 0, 1, 1
+    origin = int(positions.min())
+    original = reference.fetch(contig, origin, int(positions.max()) + 1)[positions - origin]
+    return snps.compress(bases != original)
