@@ -20,6 +20,10 @@ TOOLS = (
     "profile",
     "count",
     "call",
+    "samplesheet",
+    "index",
+    "shards",
+    "gather",
 )
 
 log = logging.getLogger("bcaller")

@@ -1,0 +1,1 @@
+"""The steps that only a scattered run needs: its samplesheet, indexes, shards and gathering."""

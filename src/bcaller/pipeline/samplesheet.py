@@ -1,0 +1,120 @@
+"""Read and check a samplesheet.
+
+Paths stay as they were typed. Nextflow looks for the files, since a task in a container or on
+another machine cannot see them.
+"""
+
+import difflib
+import json
+import logging
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from bcaller.errors import InputError
+from bcaller.formats.output import staged
+from bcaller.formats.tables import read_rows
+from bcaller.formats.vcf_output import check_sample_name
+
+REQUIRED = ("sample", "reads")
+UNSUPPORTED = ("sex", "umi")
+COLUMNS = (*REQUIRED, "truth", "confident", *UNSUPPORTED)
+MAX_NAME_BYTES = 200  # leaves room for suffixes in a file name of 255
+
+_NO_VALUE = ("", ".", "-", "na", "n/a", "#n/a", "none", "null")
+_NOT_FOLDER_NAMES = (".", "..", "prior.h5")  # the prior is published beside the samples' folders
+_NOT_ALIGNED = re.compile(r"\.(fastq|fq|sam)(\.gz)?$", re.IGNORECASE)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Sample:
+    line: int
+    id: str
+    reads: str
+    truth: str | None
+    confident: str | None
+
+
+def read_samplesheet(path: Path) -> list[Sample]:
+    """The samples in the order given. Rows above the header and `#` rows are passed over."""
+    rows = read_rows(path)
+    headers = ((line, [cell.lstrip("# ").lower() for cell in cells]) for line, cells in rows)
+    line, header = next((row for row in headers if set(REQUIRED) <= set(row[1])), (0, []))
+    _check_header(path, line, header)
+    samples: dict[str, Sample] = {}
+    for line, cells in rows:
+        if cells[0].startswith("#"):
+            if sum(map(bool, cells)) > 1:
+                log.warning("%s, line %d: skipped, since it starts with #", path, line)
+            continue
+        sample = _sample(path, line, header, cells)
+        # Names become folders, and some file systems ignore case.
+        earlier = samples.setdefault(sample.id.casefold(), sample)
+        if earlier is not sample:
+            raise InputError(
+                f"{path}, line {line}",
+                f"sample {sample.id} repeats {earlier.id} of line {earlier.line}",
+                "rename one, or join a sample's files with `samtools merge`",
+            )
+    if not samples:
+        raise InputError(path, "has no samples", "add a row for each below the header")
+    return list(samples.values())
+
+
+def _check_header(path: Path, line: int, header: list[str]) -> None:
+    if not header:
+        raise InputError(
+            path, "has no header with the columns sample and reads", "start it with `sample,reads`"
+        )
+    source = f"{path}, line {line}"
+    absent = [name for name in COLUMNS if name not in header]
+    for name in filter(None, header):
+        if name in COLUMNS:
+            if header.count(name) > 1:
+                raise InputError(source, f"column {name} appears twice", "remove one")
+        elif meant := difflib.get_close_matches(name, absent, 1, 0.7):
+            raise InputError(
+                source, f"column {name} is unknown", f"name it {meant[0]}, or remove it"
+            )
+        else:
+            log.warning("%s: ignored the column %s", path, name)
+
+
+def _sample(path: Path, line: int, header: list[str], cells: list[str]) -> Sample:
+    source = f"{path}, line {line}"
+    if any(cells[len(header) :]):
+        raise InputError(
+            source, "has more cells than the header", "quote any value that holds the separator"
+        )
+    row = dict(zip(header, cells, strict=False))
+    name = check_sample_name(row.get("sample", ""), source)
+    if "/" in name or name.lower() in _NOT_FOLDER_NAMES or len(name.encode()) > MAX_NAME_BYTES:
+        raise InputError(
+            source,
+            f"sample name {name} cannot name its results folder",
+            f"choose another, with no slash and at most {MAX_NAME_BYTES} bytes",
+        )
+    given = {column: value for column, value in row.items() if value.lower() not in _NO_VALUE}
+    if "reads" not in given:
+        raise InputError(source, f"sample {name} has no reads", "name its BAM or CRAM")
+    if _NOT_ALIGNED.search(given["reads"]):
+        raise InputError(
+            source,
+            f"{given['reads']} is not a BAM or CRAM",
+            "give aligned reads, sorted by position",
+        )
+    if "confident" in given and "truth" not in given:
+        raise InputError(source, "has confident regions but no truth", "give both, or neither")
+    for column in UNSUPPORTED:
+        if column in given:
+            raise InputError(source, f"column {column} is not supported yet", "leave it empty")
+    return Sample(line, name, given["reads"], given.get("truth"), given.get("confident"))
+
+
+def write_samples(sheet: Path, output: Path) -> None:
+    """Write the sheet's samples as a JSON list."""
+    samples = [asdict(sample) for sample in read_samplesheet(sheet)]
+    with staged(output, [sheet]) as partial:
+        partial.write_text(json.dumps(samples, indent=2) + "\n")

@@ -1,0 +1,115 @@
+"""Cut the genome into the tasks of a scattered run.
+
+The plan depends on the reference and the regions alone, so adding a sample leaves it as it was.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bcaller.call.reach import context
+from bcaller.count.schema import GRID
+from bcaller.errors import InputError
+from bcaller.formats.output import Inputs, staged
+from bcaller.formats.reference import MAX_CONTIG_LENGTH, Reference
+from bcaller.formats.regions import Regions
+
+MAX_SHARDS = 10_000
+# Shares of all the bases. Human chr21 is 1.5%, so each chromosome has a shard to itself.
+SMALL_SHARE = 0.01
+PACKED_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class CallShard:
+    regions: Regions  # the records that it owns
+    needs: list[int]  # the count shards that hold its evidence
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Each list is in reference order, and its members do not overlap."""
+
+    prior: list[Regions]
+    count: list[Regions]
+    call: list[CallShard]
+
+
+def plan_shards(reference: Reference, wanted: Regions | None, size: int | None = None) -> Plan:
+    """Shards for the `wanted` regions (default: all), with contigs cut every `size` bases."""
+    genome = Regions.whole(reference)
+    wanted = genome if wanted is None else wanted
+    if not wanted:
+        raise InputError("regions", "select no bases", "give regions that overlap")
+    count = _cut(context(wanted, reference), size or MAX_CONTIG_LENGTH)
+    shards = np.repeat(np.arange(len(count)), [len(shard) for shard in count])
+    starts = _on_one_line(np.concatenate([shard.table() for shard in count]))[:, 0]
+    call = []
+    for shard in count:
+        if owned := shard & wanted:
+            reach = _on_one_line(context(owned, reference).table())
+            # Every base in reach is counted, so it lies in the last interval to start by then.
+            first, last = shards[
+                np.searchsorted(starts, [reach.min(), reach.max() - 1], "right") - 1
+            ]
+            call.append(CallShard(owned, list(range(first, last + 1))))
+    return Plan(_cut(genome, MAX_CONTIG_LENGTH), count, call)
+
+
+def _on_one_line(table: np.ndarray) -> np.ndarray:
+    return table[:, 1:] + (table[:, :1] << 32)
+
+
+def _cut(regions: Regions, size: int) -> list[Regions]:
+    size = -(-size // GRID) * GRID
+    shards: list[Regions] = []
+    for pieces in _packs(regions, size):
+        if len(shards) == MAX_SHARDS:
+            raise InputError(
+                f"shard size {size}", f"gives more than {MAX_SHARDS} shards", "choose a larger one"
+            )
+        shards.append(Regions(np.concatenate([piece.table() for piece in pieces])))
+    return shards
+
+
+def _packs(regions: Regions, size: int) -> Iterator[list[Regions]]:
+    """Pieces of contigs, with small neighbours together, so that gathering is concatenation."""
+    small, capacity = regions.bases * SMALL_SHARE, min(regions.bases * PACKED_SHARE, size)
+    pack: list[Regions] = []
+    room = 0.0
+    for cell in regions.cells(size):
+        piece = regions.within(cell)
+        if piece.bases >= small or piece.bases > room:
+            if pack:
+                yield pack
+            pack, room = [], capacity if piece.bases < small else 0
+        pack.append(piece)
+        room -= piece.bases
+    yield pack
+
+
+def write_plan(plan: Plan, reference: Reference, folder: Path, inputs: Inputs = ()) -> None:
+    """Write a BED for each shard, and plan.json, which lists them."""
+    inputs = [reference.path, *inputs]
+    with ExitStack() as files:
+        # Entered first, so that it appears last.
+        listing = files.enter_context(staged(folder / "plan.json", inputs))
+
+        def write_beds(step: str, shards: list[Regions]) -> list[str]:
+            names = [f"{step}-{number:04}.bed" for number in range(len(shards))]
+            for name, shard in zip(names, shards, strict=True):
+                lines = (
+                    f"{reference.names[contig]}\t{start}\t{end}\n" for contig, start, end in shard
+                )
+                files.enter_context(staged(folder / name, inputs)).write_text("".join(lines))
+            return names
+
+        prior, count = write_beds("prior", plan.prior), write_beds("count", plan.count)
+        call = write_beds("call", [shard.regions for shard in plan.call])
+        needs = ([count[number] for number in shard.needs] for shard in plan.call)
+        steps = {"prior": prior, "count": count, "call": dict(zip(call, needs, strict=True))}
+        listing.write_text(json.dumps(steps, indent=2) + "\n")
