@@ -24,6 +24,7 @@ TOOLS = (
     "index",
     "shards",
     "gather",
+    "simulate",
 )
 
 log = logging.getLogger("bcaller")

@@ -1,0 +1,1 @@
+"""Seeded test data: a reference, a population, donors outside it, their reads and truth."""
