@@ -20,6 +20,7 @@ TOOLS = (
     "profile",
     "count",
     "call",
+    "evaluate",
     "samplesheet",
     "index",
     "shards",

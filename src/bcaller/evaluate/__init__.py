@@ -1,0 +1,1 @@
+"""Score calls against a truth set by the haplotypes that they spell."""

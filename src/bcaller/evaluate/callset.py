@@ -1,0 +1,196 @@
+"""One sample's variant records, read once and handed back a contig at a time.
+
+They wait in temporary files, so a VCF needs no index and no particular order.
+"""
+
+import logging
+import mmap
+import tempfile
+from collections import Counter, defaultdict
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bcaller.errors import InputError
+from bcaller.formats.reference import Reference, examples
+from bcaller.formats.text import Text, concat
+from bcaller.formats.vcf_input import VcfReader, VcfRecords
+from bcaller.jit import Array
+from bcaller.parallel import Workers
+
+# Text is held as (start, end) offsets.
+RECORD = np.dtype(
+    [
+        ("position", np.int64),
+        ("qual", np.float64),
+        ("line", np.int64, 2),  # the columns from ID to FORMAT, then the sample's
+        ("ref", np.int64, 2),
+        ("first", np.int64, 2),  # the genotype's alleles; empty where one changes nothing
+        ("second", np.int64, 2),
+        ("passing", np.bool_),
+    ],
+    align=True,
+)
+_TEXTS = ("line", "ref", "first", "second")
+_NO_SEQUENCE = ("*", "<*>", "<NON_REF>", "<X>")
+_IS_LETTER = np.array([bytes([byte]).isalpha() for byte in range(256)])
+
+log = logging.getLogger(__name__)
+
+
+class Calls(NamedTuple):
+    """The records of one contig."""
+
+    records: Array
+    data: Array
+
+    def text(self, field: str, rows: Array | slice = slice(None)) -> Text:
+        bounds = self.records[field][rows]
+        return Text(self.data, bounds[:, 0].copy(), bounds[:, 1].copy())
+
+
+def choose_sample(reader: VcfReader, name: str | None, option: str) -> int:
+    """The column of this sample. A file with one sample answers to any name."""
+    if len(reader.samples) <= 1:
+        return 0
+    if name not in reader.samples:
+        cause = "has several samples" if name is None else f"has no sample {name}"
+        raise InputError(
+            reader.path, cause, f"choose one of {examples(reader.samples)} with {option}"
+        )
+    return reader.samples.index(name)
+
+
+class CallSet:
+    """The records in which one sample differs from the reference."""
+
+    def __init__(self, reader: VcfReader, column: int, is_truth: bool) -> None:
+        self.reader = reader
+        self.skipped = Counter({"symbolic": 0, "unknown_contig": 0})
+        self._column, self._is_truth = column, is_truth
+        self._pieces: dict[int, list[tuple[int, int]]] = defaultdict(list)
+
+    def __enter__(self) -> Self:
+        self._texts, self._records = tempfile.TemporaryFile(), tempfile.TemporaryFile()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._texts.close()
+        self._records.close()
+
+    @property
+    def contigs(self) -> set[int]:
+        return set(self._pieces)
+
+    def read(self, reference: Reference, wanted: set[int], workers: Workers) -> None:
+        """Go through the file, keeping the records of the wanted contigs."""
+        declared = reference.match(self.reader.contigs, self.reader.path)
+        found: dict[str, int | None] = {}
+
+        def is_wanted(piece: VcfRecords) -> bool:
+            name = piece.contig
+            found[name] = (
+                declared.get(name) if name in self.reader.contigs else reference.find(name)
+            )
+            self.skipped["unknown_contig"] += len(piece) * (found[name] is None)
+            return found[name] in wanted
+
+        for name, calls, symbolic in workers.map(self._parse, filter(is_wanted, self.reader)):
+            self.skipped["symbolic"] += symbolic
+            if len(calls.records) and (contig := found[name]) is not None:
+                for field in _TEXTS:
+                    calls.records[field] += self._texts.tell()
+                self._pieces[contig].append((self._records.tell(), len(calls.records)))
+                self._records.write(calls.records.tobytes())
+                self._texts.write(calls.data.data)
+        self._texts.flush()
+        unknown = [name for name, contig in found.items() if contig is None]
+        if unknown and len(unknown) == len(found):
+            raise reference.mismatch(unknown, self.reader.path)
+        if unknown:
+            message = "%s: left out contigs that the reference lacks: %s"
+            log.warning(message, self.reader.path, examples(unknown))
+        if self.skipped["symbolic"]:
+            message = "%s: left out %d records that call a symbolic allele or breakend"
+            log.warning(message, self.reader.path, self.skipped["symbolic"])
+
+    def load(self, contig: int) -> Calls:
+        pieces = self._pieces.get(contig, [])
+        records = np.empty(sum(count for _, count in pieces), RECORD)
+        if not pieces:
+            return Calls(records, np.zeros(1, np.uint8))
+        filled = 0
+        for offset, count in pieces:
+            self._records.seek(offset)
+            self._records.readinto(records[filled : filled + count].view(np.uint8).data)
+            filled += count
+        # A map for each contig, so that its pages are let go with it.
+        mapped = mmap.mmap(self._texts.fileno(), 0)
+        return Calls(records, np.frombuffer(mapped, np.uint8))
+
+    def _parse(self, piece: VcfRecords) -> tuple[str, Calls, int]:
+        if not self.reader.samples:
+            raise InputError(self.reader.path, "has no genotypes", "give a VCF with a sample")
+        sample = piece.samples.fields("\t", self._column + 2)[self._column]
+        genotypes = sample.fields(":", 2)[0].only(piece.formats.fields(":", 2)[0].equals("GT"))
+        first, second = self._called_alleles(piece, genotypes)
+        passing = piece.passing
+        keep = (first.lengths + second.lengths > 0) & (passing | (not self._is_truth))
+        symbolic = keep & (_is_symbolic(first) | _is_symbolic(second))
+        rows = np.flatnonzero(keep & ~symbolic)
+
+        starts = piece.ids.starts[rows]
+        if self._is_truth:
+            site = Text(piece.ids.data, starts, piece.alts.ends[rows])
+            lines = concat(site, "\t.\t.\t.\tGT\t", genotypes[rows])
+        else:
+            site = Text(piece.ids.data, starts, piece.formats.ends[rows])
+            lines = concat(site, "\t", sample[rows])
+        records = np.zeros(len(rows), RECORD)
+        records["position"], records["passing"] = piece.positions[rows], passing[rows]
+        records["qual"] = piece.quals[rows].numbers()
+        records["line"][:, 0], records["line"][:, 1] = lines.starts, lines.ends
+        moved = lines.starts - starts
+        for field, text in (("ref", piece.refs), ("first", first), ("second", second)):
+            records[field][:, 0] = text.starts[rows] + moved
+            records[field][:, 1] = text.ends[rows] + moved
+        return piece.contig, Calls(records, lines.data), int(symbolic.sum())
+
+    def _called_alleles(self, piece: VcfRecords, genotypes: Text) -> list[Text]:
+        """The ALT on each haplotype, empty if there is none. A haploid call fills both."""
+        unphased = concat(genotypes)
+        unphased.data[unphased.data == ord("|")] = ord("/")
+        lead, rest = unphased.fields("/", 2)
+        # VCF 4.4 may put a phasing sign before the first allele too.
+        starts = np.where(lead.lengths == 0, rest.starts, unphased.starts)
+        *indexes, extra = Text(unphased.data, starts, unphased.ends).fields("/", 3)
+
+        def refuse(bad: Array, cause: str, remedy: str) -> None:
+            if bad.any():
+                row = int(bad.argmax())
+                place = f"{piece.contig}:{piece.positions[row] + 1}"
+                shown = genotypes.string(row)[:20]
+                raise InputError(self.reader.path, f"genotype {shown} at {place} {cause}", remedy)
+
+        refuse(extra.lengths > 0, "has over two alleles", "give haploid or diploid calls")
+        alts, counts = piece.alts.split(",")
+        before = np.cumsum(counts) - counts
+        counts = counts * ~piece.alts.equals(".")
+        alts = alts.only(~np.any([alts.equals(word) for word in _NO_SEQUENCE], axis=0))
+        numbers = [
+            np.where(each.equals(".") | (each.lengths == 0), 0, each.numbers()) for each in indexes
+        ]
+        numbers[1] = np.where(indexes[1].lengths == 0, numbers[0], numbers[1])
+        for number in numbers:
+            valid = (number >= 0) & (number <= counts) & (number == np.floor(number))
+            refuse(~valid, "names no allele of its record", "repair or remake the file")
+        return [
+            alts[before + np.maximum(number.astype(np.int64) - 1, 0)].only(number > 0)
+            for number in numbers
+        ]
+
+
+def _is_symbolic(alleles: Text) -> Array:
+    """`<DEL>` and every form of breakend begin or end with something other than a letter."""
+    spelled = _IS_LETTER[alleles.data[alleles.starts]] & _IS_LETTER[alleles.data[alleles.ends - 1]]
+    return (alleles.lengths > 0) & ~spelled
