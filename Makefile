@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+WITH_TOOLS := PATH="$$PWD/$(BIN):$$PATH"
+BENCHMARKS := $(filter-out benchmarks/harness.py,$(sort $(wildcard benchmarks/*.py)))
+
+.PHONY: install demo test bench requirements
+.DELETE_ON_ERROR:
+
+install: $(BIN)/nextflow .venv/compiled
+
+demo: install
+	mkdir -p demo
+	cd demo && PATH="$$PWD/../$(BIN):$$PATH" nextflow run .. -profile test -resume --outdir results
+	@echo "The calls are in $$PWD/demo/results/sample1/sample1.vcf.gz"
+
+test: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(WITH_TOOLS) pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+bench: install
+	@status=0; for benchmark in $(BENCHMARKS); do \
+		echo "## $$benchmark"; $(WITH_TOOLS) python $$benchmark || status=1; \
+	done; exit $$status
+
+# Needs uv. Keeps the pins that still fit; delete requirements.txt first to take the newest.
+requirements:
+	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate \
+		--custom-compile-command 'make requirements' --output-file requirements.txt pyproject.toml
+
+.venv/installed: pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "BCaller needs Python 3.11 or later; name one, as in: make PYTHON=python3.12"; exit 1; }
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --requirement requirements.txt
+	$(BIN)/python -m pip install --quiet --no-build-isolation --editable .
+	touch $@
+
+$(BIN)/nextflow: scripts/install_nextflow.py scripts/nextflow-jars.txt | .venv/installed
+	$(BIN)/python scripts/install_nextflow.py
+
+.venv/compiled: .venv/installed scripts/warm-up $(shell find src -name '*.py')
+	$(BIN)/python -m compileall -q src
+	$(WITH_TOOLS) scripts/warm-up
+	touch $@

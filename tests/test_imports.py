@@ -1,0 +1,73 @@
+"""Imports point one way: cli, then a tool's package, then formats, then the shared modules."""
+
+import ast
+import re
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PACKAGE = ROOT / "src" / "bcaller"
+MODULES = sorted(PACKAGE.rglob("*.py"))
+TOOL_PACKAGES = {path.parent.name for path in PACKAGE.glob("*/__init__.py")} - {"cli", "formats"}
+
+# Any tool may read another's output through its schema. These are the other links.
+ALLOWED = {
+    "call": ("count",),  # given reads, it counts them in memory
+    "pipeline": ("call.reach",),
+}
+
+
+def imported(path):
+    """Every dotted name that a file imports, at any depth."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path}: the kernel store follows absolute imports only"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def layer(name):
+    top = name.split(".")[0]
+    return 2 if top in TOOL_PACKAGES else {"__main__": 3, "cli": 3, "formats": 1}.get(top, 0)
+
+
+def may_import(importer, target):
+    if layer(importer) != 2 or layer(target) != 2:
+        return layer(target) <= layer(importer)
+    tool = importer.split(".")[0]
+    reachable = (tool, *ALLOWED.get(tool, ()), *(f"{other}.schema" for other in TOOL_PACKAGES))
+    return any(f"{target}.".startswith(f"{each}.") for each in reachable)
+
+
+def test_imports_point_one_way():
+    wrong = []
+    for path in MODULES:
+        module = ".".join(path.relative_to(PACKAGE).with_suffix("").parts)
+        ours = (name[8:] for name in imported(path) if name.startswith("bcaller."))
+        wrong += [f"{module} imports {name}" for name in ours if not may_import(module, name)]
+    assert wrong == []
+
+
+@pytest.mark.parametrize(
+    ("importer", "target"),
+    [
+        ("formats.regions", "prior.schema.Prior"),
+        ("prior.build", "cli.options"),
+        ("errors", "formats.reference"),
+        ("pipeline.shards", "prior.build.build_prior"),
+    ],
+)
+def test_the_rule_forbids(importer, target):
+    assert not may_import(importer, target)
+
+
+def test_every_library_is_a_declared_dependency():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
+    used = {name.split(".")[0] for path in MODULES for name in imported(path)}
+    # llvmlite is numba's own back end, and comes with it.
+    assert used - sys.stdlib_module_names - {"bcaller", "llvmlite"} <= declared

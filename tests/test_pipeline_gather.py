@@ -1,0 +1,74 @@
+import gzip
+
+import pysam
+import pytest
+
+from bcaller.cli.main import main
+from bcaller.formats import bgzf
+from bcaller.formats.reference import Reference
+from bcaller.formats.vcf_output import header_text
+
+
+@pytest.fixture
+def header(tmp_path):
+    """Several blocks long, with the contigs out of alphabetical order."""
+    names = ["z", "a", *(f"scaffold{number}" for number in range(3000))]
+    (tmp_path / "ref.fa").write_text("".join(f">{name}\nACGT\n" for name in names))
+    return header_text(Reference(tmp_path / "ref.fa"), [], []).encode()
+
+
+def records(contig, positions):
+    return "".join(f"{contig}\t{at}\t.\tA\tC\t{at}\tPASS\t.\n" for at in positions).encode()
+
+
+def packed(*texts):
+    return b"".join(bgzf.compress(text, level=9) for text in texts) + bgzf.END_OF_FILE
+
+
+def gather(tmp_path, *parts):
+    paths = [tmp_path / f"part{number}.vcf.gz" for number in range(len(parts))]
+    for path, part in zip(paths, parts, strict=True):
+        path.write_bytes(part)
+    output = tmp_path / "out" / "all.vcf.gz"
+    status = main(["gather", "-f", str(tmp_path / "ref.fa"), "-o", str(output), *map(str, paths)])
+    return status, output
+
+
+def test_parts_in_any_order_are_joined_without_recompressing(tmp_path, header):
+    first, second, third = records("z", range(1, 9000)), records("z", [9000]), records("a", [2, 2])
+    parts = packed(header + third), packed(header), packed(header, second), packed(header, first)
+    status, output = gather(tmp_path, *parts)
+    assert status == 0
+    assert gzip.decompress(output.read_bytes()) == header + first + second + third
+    assert bgzf.compress(first, level=9) in output.read_bytes()
+    assert output.read_bytes().count(bgzf.END_OF_FILE) == 1
+    with pysam.VariantFile(output) as vcf:
+        assert [record.pos for record in vcf.fetch("z", 8998, 9000)] == [8999, 9000]
+
+
+def test_empty_parts_give_a_valid_empty_file(tmp_path, header):
+    status, output = gather(tmp_path, packed(header), packed(header))
+    assert status == 0
+    with pysam.VariantFile(output) as vcf:
+        assert list(vcf.fetch("z")) == []
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda header: packed(header, records("z", [5, 20])), "overlaps"),
+        (lambda header: packed(header.replace(b"All", b"all")), "has another header"),
+        (lambda header: packed(header, records("a", [1]))[:-28], "truncated"),
+        (lambda header: packed(header, records("a", [1])[:-3]), "truncated"),
+        (lambda header: packed(header, b"junk\n"), "corrupt"),
+        (lambda header: packed(header, records("other", [1])), "not in"),
+        (lambda header: packed(b"z\t1\t2\n"), "is not a VCF"),
+        (gzip.compress, "is not bgzipped"),
+    ],
+)
+def test_a_bad_part_is_refused(tmp_path, header, capsys, spoil, message):
+    status, output = gather(tmp_path, packed(header, records("z", [1, 5])), spoil(header))
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "part1.vcf.gz" in line
+    assert message in line
+    assert (status, list(output.parent.glob("*"))) == (1, [])

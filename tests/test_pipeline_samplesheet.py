@@ -1,0 +1,80 @@
+import json
+
+import pytest
+
+from bcaller.cli.main import main
+
+CLEAN = "sample,reads,truth,confident\n007,a.bam,t.vcf.gz,c.bed\nNA,b c.cram,,\n"
+EXPECTED = [
+    {"id": "007", "reads": "a.bam", "truth": "t.vcf.gz", "confident": "c.bed"},
+    {"id": "NA", "reads": "b c.cram", "truth": None, "confident": None},
+]
+
+
+def check(tmp_path, text):
+    """The exit status, and the samples if any were written."""
+    sheet, output = tmp_path / "samples.csv", tmp_path / "samples.json"
+    sheet.write_bytes(text.encode())
+    status = main(["samplesheet", "-o", str(output), str(sheet)])
+    return status, json.loads(output.read_text()) if output.exists() else None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", "\n,,,\n\n# a comment\n"),
+        CLEAN.replace("sample,reads", "#Sample,READS"),
+        CLEAN.replace(",,\n", ",NA,.\n"),
+        CLEAN.replace(",,\n", ""),
+        "Run 12, second batch\n\n" + CLEAN,
+        'sex,truth,notes,reads,sample,umi,confident\n,t.vcf.gz,"x, y",a.bam,007,,c.bed\n'
+        ',,,"b c.cram",NA,,\n',
+    ],
+)
+def test_a_sheet_as_people_save_it_gives_the_clean_result(tmp_path, text):
+    status, samples = check(tmp_path, text)
+    assert status == 0
+    assert [{key: row[key] for key in EXPECTED[0]} for row in samples] == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "has no header with the columns sample and reads"),
+        ("sample,bam\na,a.bam\n", "has no header with the columns sample and reads"),
+        ("sample,reads\n", "has no samples"),
+        ("sample,reads,Reads\na,a.bam,b.bam\n", "line 1: column reads appears twice"),
+        ("sample,reads,thruth\na,a.bam,t.vcf\n", "line 1: column thruth is unknown; name it truth"),
+        ("sample,reads\n\na,a.bam\nA,b.bam\n", "line 4: sample A repeats a of line 3"),
+        ("sample,reads\na,a,b.bam\n", "line 2: has more cells than the header"),
+        ("sample,reads\n,a.bam\n", "line 2: sample name '' is empty"),
+        ('sample,reads\n"a\nb",a.bam\n', "has control characters"),
+        ("sample,reads\n../a,a.bam\n", "line 2: sample name ../a cannot name its results folder"),
+        ("sample,reads\n..,a.bam\n", "cannot name its results folder"),
+        ("sample,reads\nprior.h5,a.bam\n", "cannot name its results folder"),
+        (f"sample,reads\n{'é' * 101},a.bam\n", "at most 200 bytes"),
+        ("sample,reads\na\n", "line 2: sample a has no reads"),
+        ("sample,reads\na,a_R1.fastq.gz\n", "line 2: a_R1.fastq.gz is not a BAM or CRAM"),
+        ("sample,reads,confident\na,a.bam,c.bed\n", "line 2: has confident regions but no truth"),
+        ("sample,reads,sex\na,a.bam,male\n", "line 2: column sex is not supported yet"),
+        ("sample,reads,umi\na,a.bam,RX\n", "line 2: column umi is not supported yet"),
+    ],
+)
+def test_each_rule_has_its_message(tmp_path, capsys, text, message):
+    assert check(tmp_path, text) == (1, None)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "samples.csv" in line
+    assert message in line
+
+
+def test_what_is_passed_over_is_reported(tmp_path, capsys):
+    status, samples = check(tmp_path, "sample,reads,lane\n#1,a.bam,1\nb,b.bam,2\n")
+    assert (status, [(row["line"], row["id"]) for row in samples]) == (0, [(3, "b")])
+    messages = capsys.readouterr().err
+    assert "ignored the column lane" in messages
+    assert "line 2: skipped, since it starts with #" in messages
