@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pysam
@@ -83,14 +84,14 @@ class VcfReader:
         return self.records()
 
     def indexed_contigs(self) -> list[str] | None:
-        """The contigs that have records, according to the index; None if there is no index."""
+        """The contigs that the index lists; None if there is none as new as the file."""
         index = self._index()
         if index is None:
             return None
         try:
             if self.is_bcf:
                 with pysam.VariantFile(str(self.path), index_filename=index) as bcf:
-                    return list(bcf.index or ())
+                    return list(cast(Iterable[str], bcf.index))
             with pysam.TabixFile(str(self.path), index=index) as tabix:
                 return list(tabix.contigs)
         except (OSError, ValueError) as error:
@@ -193,7 +194,10 @@ class VcfReader:
             if not bgzf.is_bgzf(handle.read(18)):
                 return None
         names = (f"{self.path}.{kind}" for kind in (("csi",) if self.is_bcf else ("csi", "tbi")))
-        return next((name for name in names if Path(name).is_file()), None)
+        # An index of an earlier version of the file would lose records without a sign.
+        written = int(self.path.stat().st_mtime)
+        found = (name for name in names if Path(name).is_file())
+        return next((name for name in found if Path(name).stat().st_mtime >= written), None)
 
     def _check_end(self) -> None:
         """htslib reads a file that was cut between two blocks without complaint."""
@@ -210,13 +214,16 @@ class VcfReader:
                 for name, (start, end) in ranges.items():
                     # In braces, htslib takes a name whole, whatever colons it holds.
                     lines = tabix.fetch(region=f"{{{name}}}:{start + 1}-{end or ''}")
+                    line = None
                     for line in lines:
                         more = islice(lines, bgzf.MAX_BLOCK // len(line))
                         yield "\n".join([line, *more, ""]).encode()
+                    if line is None and (start, end) == (0, None):
+                        raise InputError(self.path, "does not match its index", "index it again")
         except (OSError, ValueError) as error:
             raise bgzf.damaged(f"{self.path} or its index") from error
 
-    def _bcf_as_text(self, ranges: Ranges | None, genotypes: bool) -> Iterator[bytes]:
+    def _bcf_as_text(self, ranges: Ranges | None, genotypes: bool) -> Iterator[bytes | bytearray]:
         """bcftools runs as a child, since in this process it would take over standard output."""
         self._check_end()
         if ranges == {}:

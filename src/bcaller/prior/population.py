@@ -41,6 +41,7 @@ OUTCOMES = {
 }
 _TOLERATED_WRONG_REF = 0.2  # another build gives about 0.75; a lift-over, well under 0.01
 _WRONG_REFS_TO_JUDGE_A_CONTIG = 10
+_MAX_VISITS = 1000  # of one contig in one file; each costs as much as a thousand records
 
 
 class _Piece(NamedTuple):
@@ -99,9 +100,9 @@ class Population:
         return self._reference.find(name)
 
     def _records(self, genotypes: bool) -> Iterator[tuple[int, VcfRecords]]:
-        ranges, extents = None, None
+        ranges = None
+        extents: dict[int, tuple[int, int]] = {}
         if self._regions is not None:
-            extents = {}
             for contig, start, end in self._regions:
                 extents[contig] = (extents.get(contig, (start,))[0], end)
             if (names := self.reader.indexed_contigs()) is not None:
@@ -110,11 +111,19 @@ class Population:
                     for name in names
                     if (number := self._number(name)) is not None and number in extents
                 }
+        visits: Counter[str] = Counter()
+        previous = None
         for records in self.reader.records(ranges, genotypes=genotypes):
+            visits[records.contig] += records.contig != previous
+            previous = records.contig
+            if visits[records.contig] > _MAX_VISITS:
+                raise InputError(
+                    self.reader.path, "has its contigs interleaved", "sort it with `bcftools sort`"
+                )
             number = self._number(records.contig)
             if number is None:
                 self.foreign[records.contig] = None
-            elif extents is None or number in extents:
+            elif self._regions is None or number in extents:
                 yield number, records
 
     def _range(self, contig: int, start: int, end: int) -> tuple[int, int | None]:
@@ -164,7 +173,7 @@ def _as_snps(reference: Reference, contig: int, blocks: Array) -> Array:
     words = np.where(offsets < 32, snps["low_bases"], snps["high_bases"])
     bases = (words >> (offsets % 32 * 2).astype(np.uint64)).astype(np.int64) & 3
     positions = snps["position"] + offsets
-    snps["key"], snps["position"] = snp_key(positions, bases), positions  # type: ignore[arg-type]
+    snps["key"], snps["position"] = snp_key(positions, bases), positions
     snps["low_bases"], snps["high_bases"], snps["deleted"], snps["inserted"] = bases, 0, 1, 1
     origin = int(positions.min())
     original = reference.fetch(contig, origin, int(positions.max()) + 1)[positions - origin]

@@ -1,6 +1,5 @@
 """The prior file: its layout (see docs/prior.md) and its reader."""
 
-import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -84,7 +83,7 @@ class Prior:
                     raise reference.mismatch([names[own] for own in filled], path)
                 raise InputError(path, "holds no alleles", "build it where the panel has variants")
             self._check_bases(reference)
-        self._windows = functools.lru_cache(8)(self._read_windows)
+        self._windows: dict[int, tuple[Array, Array]] = {}
 
     @property
     def contigs(self) -> list[int]:
@@ -104,7 +103,9 @@ class Prior:
 
     def mutation_rates(self, contig: int, positions: Array) -> Array:
         """P_mut of each position's window: its sum of AC over its size times its mean AN."""
-        starts, rates = self._windows(contig)
+        if contig not in self._windows:
+            self._windows[contig] = self._read_windows(contig)
+        starts, rates = self._windows[contig]
         wanted = np.asarray(positions, np.int64) // self.window * self.window
         rows = np.searchsorted(starts, wanted)
         return np.where(starts[rows] == wanted, rates[rows], RATE_FLOOR)
