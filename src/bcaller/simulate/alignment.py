@@ -28,10 +28,10 @@ def align(bases: Array, places: Array, window: Array, cigar: Array) -> tuple[int
             seed, longest = index - run // 2, run
     if longest == 0:
         return 0, 0, 0, 0
-    first = _extend(bases, places, window, seed, np.int64(-1))
-    last = _extend(bases, places, window, seed, np.int64(1))
+    first = _extend(bases, places, window, seed, -1)
+    last = _extend(bases, places, window, seed, 1)
 
-    count = _add(cigar, np.int64(0), SOFT_CLIP, first)
+    count = _add(cigar, 0, SOFT_CLIP, first)
     edits, matched, expected = 0, 0, places[first]
     for index in range(first, last + 1):
         place = places[np.uint64(index)]

@@ -11,16 +11,16 @@ from bcaller.simulate.chance import Job, generator
 from bcaller.simulate.options import SimulationOptions
 
 A, C, G, T = range(4)
-COMPOSITION = (0.262, 0.238, 0.238, 0.262)  # before CpG is lost
-CPG_LOST = 0.8
+COMPOSITION = (0.271, 0.229, 0.229, 0.271)  # before CpG is lost
+CPG_LOST = 0.83
 # For each length of unit: repeats a megabase, the shortest, and the mean length beyond that.
 REPEATS = {
-    1: (1100, 6, 4.5),
-    2: (170, 8, 12),
-    3: (110, 9, 5),
-    4: (240, 12, 8),
-    5: (60, 15, 6),
-    6: (30, 18, 5),
+    1: (800, 6, 4.3),
+    2: (160, 8, 11),
+    3: (80, 9, 5),
+    4: (70, 12, 11),
+    5: (25, 15, 7),
+    6: (12, 18, 5),
 }
 HOMOPOLYMER_COMPOSITION = (0.48, 0.02, 0.02, 0.48)
 LINE_WIDTH = 60

@@ -42,7 +42,8 @@ def sequence(
     """Aligned pairs from the fragments at `starts`, less those that meet an N."""
     shape = (len(starts), 2)
     pairs = Pairs(
-        *(np.empty((*shape, read_length), np.uint8) for _ in range(2)),
+        np.empty((*shape, read_length), np.uint8),
+        np.empty((*shape, read_length), np.uint8),
         np.empty((*shape, read_length), np.uint32),
         *(np.zeros(shape, np.int64) for _ in range(4)),
     )
