@@ -1,0 +1,23 @@
+include { quote ; shown } from './support/shell.nf'
+
+process COUNT {
+    tag "${shown(sample)} ${shard.baseName}"
+    label 'threaded'
+    publishDir { "${task.ext.outdir}/${sample}" }, mode: 'copy', overwrite: true, saveAs: { name -> task.ext.save_counts ? "counts/${name}" : null }
+
+    input:
+    tuple val(sample), path(reads, stageAs: 'reads/*'), path(profile), path(shard)
+    path prior, stageAs: 'prior/*'
+    path reference, stageAs: 'reference/*'
+    val options
+
+    output:
+    tuple val(sample), val(shard.name), path('*.parquet')
+
+    script:
+    """
+    bcaller-count -f ${reference[0]} -o ${shard.baseName}.parquet -R ${shard} --threads ${task.cpus} \\
+        --sample ${quote(sample)} --profile ${profile} ${prior ? "--prior ${prior}" : ''} \\
+        ${options} ${reads[0]}
+    """
+}

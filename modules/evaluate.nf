@@ -1,0 +1,22 @@
+include { quote ; shown } from './support/shell.nf'
+
+process EVALUATE {
+    tag "${shown(sample)}"
+    publishDir { "${task.ext.outdir}/${sample}" }, mode: 'copy', overwrite: true
+
+    input:
+    tuple val(sample), path(calls), path(index), path(truth, stageAs: 'truth/*'), path(confident, stageAs: 'confident/*')
+    path reference, stageAs: 'reference/*'
+    path regions, stageAs: 'regions/*'
+    val options
+
+    output:
+    path 'evaluation/*'
+
+    script:
+    """
+    bcaller-evaluate -f ${reference[0]} -o evaluation --sample ${quote(sample)} --truth ${truth} \\
+        ${confident ? "--confident ${confident}" : ''} ${regions ? "-R ${regions}" : ''} \\
+        ${options} ${calls}
+    """
+}

@@ -1,0 +1,17 @@
+include { shown } from './support/shell.nf'
+
+process INDEX_READS {
+    tag "${shown(sample)}"
+    label 'threaded'
+
+    input:
+    tuple val(sample), path(reads, stageAs: 'reads/*')
+
+    output:
+    tuple val(sample), path('index/*', hidden: true)
+
+    script:
+    """
+    bcaller-index -o index --threads ${task.cpus} ${reads}
+    """
+}

@@ -1,0 +1,19 @@
+include { quote ; shown } from './support/shell.nf'
+
+process PROFILE {
+    tag "${shown(sample)}"
+    publishDir { "${task.ext.outdir}/${sample}" }, mode: 'copy', overwrite: true, saveAs: { name -> "${sample}.${name}" }
+
+    input:
+    tuple val(sample), path(reads, stageAs: 'reads/*')
+    path reference, stageAs: 'reference/*'
+    val options
+
+    output:
+    tuple val(sample), path('profile.json')
+
+    script:
+    """
+    bcaller-profile -f ${reference[0]} -o profile.json --sample ${quote(sample)} ${options} ${reads[0]}
+    """
+}

@@ -1,0 +1,11 @@
+process SIMULATE {
+    publishDir { "${task.ext.outdir}" }, mode: 'copy', overwrite: true
+
+    output:
+    path 'simulated'
+
+    script:
+    """
+    bcaller-simulate -o simulated
+    """
+}

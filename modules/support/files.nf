@@ -1,0 +1,128 @@
+// Finding the user's files and their indexes. Only Nextflow itself can see them on every platform.
+
+// A file named by a parameter, or an empty list, which stages nothing, if it is not set.
+def inputFile(name, value) {
+    if (value == null) {
+        return []
+    }
+    def path = file(value.toString(), glob: false)
+    if (!isReadable(path)) {
+        error("--${name} ${value}: is not a file that can be read; check the path")
+    }
+    return path
+}
+
+def isReadable(path) {
+    return path.exists() && !path.isDirectory() && (path.scheme != 'file' || path.canRead())
+}
+
+// The files of --population: one path, a glob, or a list of either.
+def populationFiles(given) {
+    def isOneFile = { text -> isReadable(file(text, glob: false)) }
+    // Commas inside braces belong to a glob.
+    def patterns = isOneFile.call(given) ? [given] : given.split(/\s*,\s*(?![^{]*\})/).toList()
+    def found = patterns.collectMany { pattern ->
+        def matches = isOneFile.call(pattern) ? [file(pattern, glob: false)] : files(pattern)
+        matches = matches.findAll { path -> isReadable(path) && !(path.name ==~ /.*\.(tbi|csi|md5)/) }
+        if (!matches) {
+            error("--population ${pattern}: matches no file that can be read; check the path")
+        }
+        matches.sort { path -> path.toString() }
+    }
+    return found.unique()
+}
+
+// The rows of the checked samplesheet, each with its files found.
+def locateSamples(listing, sheet) {
+    def problems = []
+    def samples = readJson(listing).collect { row ->
+        def sample = [id: row.id]
+        ['reads', 'truth', 'confident'].each { column ->
+            def found = row[column] ? candidates(row[column], sheet) : []
+            def source = "${sheet}, line ${row.line}: ${column} ${row[column]}"
+            if (row[column] && !found) {
+                problems << "${source} is not a file that can be read; give its path from the sheet's folder or from ${workflow.launchDir}"
+            }
+            if (found.size() > 1) {
+                problems << "${source} could be ${found.join(' or ')}; give its full path"
+            }
+            sample[column] = found ? found[0] : []
+        }
+        sample
+    }
+    if (problems) {
+        error(problems.take(20).join('\n'))
+    }
+    return samples
+}
+
+// The different files that a path in the sheet may mean.
+def candidates(text, sheet) {
+    def paths = [file(text, glob: false)]
+    if (!(text ==~ /(\/|~\/|\w+:\/\/).*/)) {
+        paths.add(0, sheet.resolveSibling(text).normalize())
+    }
+    return paths.findAll { path -> isReadable(path) }.unique { path -> realPath(path).toString() }
+}
+
+def realPath(path) {
+    return path.scheme == 'file' ? path.toRealPath() : path
+}
+
+def readJson(path) {
+    return new groovy.json.JsonSlurper().parseText(path.text)
+}
+
+// Publishing replaces files, and an earlier run's calls make a likely truth or population.
+def checkOutputsSpare(outdir, samples, inputs) {
+    def results = samples.collectMany { sample ->
+        ["${sample.id}.vcf.gz", 'evaluation/annotated.vcf.gz'].collect { name -> file("${outdir}/${sample.id}", glob: false).resolve(name) }
+    }
+    def replaced = results.findAll { path -> path.exists() }.collect { path -> realPath(path) }.toSet()
+    def clash = (inputs + samples*.truth).flatten().find { path -> realPath(path) in replaced }
+    if (clash) {
+        error("${clash}: is an input, and this run would replace it; choose another --outdir")
+    }
+}
+
+// Each of these gives the file and its indexes, ready to stage, or the file alone if one is missing.
+
+def withFastaIndex(fasta) {
+    def isCompressed = fasta.withInputStream { stream -> stream.read() == 0x1f }
+    def indexes = (isCompressed ? ['fai', 'gzi'] : ['fai']).collect { kind -> fasta.resolveSibling("${fasta.name}.${kind}") }
+    return stageable([fasta] + (indexes.every { path -> path.exists() } ? indexes : []))
+}
+
+def withReadsIndex(reads) {
+    def kinds = reads.extension.toLowerCase() == 'cram' ? ['crai'] : ['csi', 'bai']
+    return withFirstOf(reads, [reads.name, reads.baseName].collectMany { stem -> kinds.collect { kind -> "${stem}.${kind}" } })
+}
+
+def withVcfIndex(vcf) {
+    return withFirstOf(vcf, ["${vcf.name}.csi", "${vcf.name}.tbi"])
+}
+
+def withFirstOf(path, names) {
+    def index = names.collect { name -> path.resolveSibling(name) }.find { sibling -> sibling.exists() }
+    return stageable(index ? [path, index] : [path])
+}
+
+// Nextflow writes paths into shell scripts without escaping variables and wildcards. Such a file
+// gets a plain name in the work folder; a symbolic link would not do, since Nextflow resolves it.
+def stageable(paths) {
+    def unescaped = /\$(?!\()|[*?\[{\p{Cntrl}]/
+    return [paths].flatten().collect { path ->
+        if (path.scheme != 'file' || !(path.name + realPath(path)).find(unescaped)) {
+            return path
+        }
+        def link = workflow.workDir.resolve("links/${path.toString().md5()}/${path.name.replaceAll(unescaped, '_')}")
+        try {
+            link.parent.mkdirs()
+            realPath(path).mklink(link, hard: true, overwrite: true)
+        }
+        catch (IOException _failure) {
+            error("${realPath(path)}: Nextflow cannot stage a path that has any of \$ * ? [ {; rename it, or put the work folder on its disk")
+        }
+        link
+    }
+}

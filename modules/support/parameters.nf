@@ -1,0 +1,91 @@
+// For each parameter: what stands for its value, what it does, and the pattern that the value fits.
+def parameters() {
+    def whole = /\d{1,9}/
+    def positive = /[1-9]\d{0,8}/
+    return [
+        input: ['CSV', 'Samplesheet: sample,reads[,truth,confident]. Required.'],
+        fasta: ['FASTA', 'Reference, plain or bgzip. Required.'],
+        population: ['VCF', 'Build the prior from this VCF or BCF, quoted glob, or list with commas.'],
+        prior: ['H5', 'Use this prior instead. With neither, calls use no population data.'],
+        outdir: ['DIR', 'Results folder. Default: results.'],
+        region: ['REGION', 'Only this contig or contig:start-end (1-based, inclusive).'],
+        regions_file: ['BED', "Only this BED's regions."],
+        model: ['NAME', 'genotype (the default) or beta.', /genotype|beta/],
+        window: ['BASES', 'Width of the mutation-rate windows of a new prior.', positive],
+        min_mapping_quality: ['N', 'Drop reads whose mapping quality is lower.', whole],
+        keep_duplicates: ['', 'Keep reads that are marked as duplicates.'],
+        default_base_quality: ['N', 'Base quality for reads that have none.', whole],
+        shard_size: ['BASES', 'Cut contigs longer than this, as in 50Mb. Default: whole contigs.'],
+        threads: ['N', 'Cores for each task that can use several. Default: 1.', positive],
+        save_counts: ['', 'Also publish the Parquet evidence.'],
+        simulate: ['', 'Simulate the inputs, as -profile test does.'],
+        help: ['', 'Show this text.'],
+    ]
+}
+
+def helpText() {
+    def lines = parameters().collect { name, about -> "  --${name} ${about[0]}".padRight(28) + about[1] }
+    return """\
+${workflow.manifest.description}.
+
+  nextflow run . --input samples.csv --fasta ref.fa [--population VCF | --prior H5] --outdir OUT
+  nextflow run . -profile test
+
+${lines.join('\n')}
+
+Add -resume to keep the finished tasks of the last run. The manual is docs/pipeline.md.
+"""
+}
+
+// The parameters, checked: each is a boolean if it is a flag, and otherwise text or null.
+def readSettings(given, strayWords) {
+    // An unquoted glob ends up here, and would otherwise build a prior from its first file alone.
+    if (strayWords) {
+        error("${strayWords[0]}: belongs to no parameter; quote a glob, as in --population 'chr*.vcf.gz'")
+    }
+    // Only the command line is checked, since a site's config may set parameters of its own.
+    workflow.commandLine.findAll(/(?<=\s--)[\w-]+/).each { name ->
+        if (!parameters().containsKey(name) && given.containsKey(name)) {
+            def meant = parameters().keySet().toList().closest(name)
+            error("--${name}: is not a parameter; ${meant ? 'use --' + meant[0] : 'see --help'}")
+        }
+    }
+    def settings = parameters().collectEntries { name, about -> [name, readValue(name, given[name], about)] }
+    if (!settings.help) {
+        checkTogether(settings)
+    }
+    return settings
+}
+
+// Nextflow 26 passes every value as text, and earlier releases guess a type.
+def readValue(name, value, about) {
+    def text = value instanceof List ? value.join(',') : value?.toString()
+    def isFlag = text?.toLowerCase() in ['true', 'false']
+    if (!about[0] && !isFlag) {
+        error("--${name} ${text}: is not true or false; give --${name} alone to turn it on")
+    }
+    if (about[0] && (isFlag || text == '')) {
+        error("--${name}: has no value; write --${name} ${about[0]}")
+    }
+    if (text != null && about[2] && !(text ==~ about[2])) {
+        error("--${name} ${text}: is not a value that it takes; see --help")
+    }
+    return isFlag ? text.toBoolean() : text
+}
+
+def checkTogether(settings) {
+    if (settings.simulate) {
+        if (settings.input || settings.fasta || settings.population || settings.prior) {
+            error('-profile test: simulates its own inputs; leave it out to use your files')
+        }
+    }
+    else if (!settings.input || !settings.fasta) {
+        error('--input and --fasta: are required; see --help, or try -profile test')
+    }
+    else if (settings.prior && settings.population) {
+        error('--prior and --population: exclude each other; give one')
+    }
+    else if (settings.window && !settings.population) {
+        error('--window: applies to a new prior; give --population too, or leave it out')
+    }
+}

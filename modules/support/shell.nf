@@ -1,0 +1,17 @@
+// Users' text as one word of a shell command.
+def quote(text) {
+    return "'" + text.toString().replace("'", "'\\''") + "'"
+}
+
+// The named settings as a tool's options, leaving out those that are not set.
+def flags(settings, names) {
+    return names
+        .findAll { name -> settings[name] != null && settings[name] != false }
+        .collect { name -> "--${name.replace('_', '-')}" + (settings[name] == true ? '' : "=${quote(settings[name])}") }
+        .join(' ')
+}
+
+// A sample's name as it is safe in a task's name, which goes into scripts and job headers.
+def shown(sample) {
+    return sample.replaceAll(/[^\w.-]/, '_')
+}
