@@ -328,6 +328,11 @@ def test_windows_of_merged_priors(bench):
     assert bench.prior("--window", 5000, *parts).identity == bench.prior(source).identity
 
 
+def test_a_prior_and_a_vcf_can_be_mixed(bench):
+    first, second = bench.vcf(panel(1)), bench.vcf(panel(2))
+    assert bench.prior(bench.build(first), second).identity == bench.prior(first, second).identity
+
+
 def test_reader_follows_the_reference_it_is_given(bench):
     prior = bench.prior(bench.vcf(panel()))
     masked = "N" * 350 + CONTIGS["chr2"][350:]

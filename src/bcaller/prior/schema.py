@@ -13,6 +13,7 @@ from bcaller.formats.alleles import ALLELE, ALLELE_FIELDS
 from bcaller.formats.reference import N, Reference
 from bcaller.formats.regions import Span
 from bcaller.jit import Array
+from bcaller.prior.columns import ColumnReader
 
 FORMAT = "bcaller-prior"
 VERSION = 1
@@ -43,7 +44,8 @@ WINDOW_COLUMNS = {"start": "<i4"} | {
 }
 
 _PROBED_PLACES = 6
-_PROBES_A_PLACE = 8
+_PROBES_A_PLACE = 64
+_PROBED_BASES = 20_000
 _TOLERATED_MISFIT = 0.1  # a patch release changes a few bases; another sequence, three in four
 
 
@@ -69,7 +71,7 @@ class Prior:
             self.identity = str(file.attrs["identity"])
             self.tally = {name: int(count) for name, count in file["tally"].attrs.items()}
             self.substitution = _row_shares(file["substitutions"][:])
-            self._columns = {name: file["alleles"][name] for name in ALLELE_COLUMNS}
+            self._columns = {name: ColumnReader(file["alleles"][name]) for name in ALLELE_COLUMNS}
             self._chunk_starts = file["index/chunk_starts"][:]
             self._allele_rows = file["index/allele_rows"][:]
             self._window_rows = file["index/window_rows"][:]
@@ -130,10 +132,11 @@ class Prior:
         # Only chunks that begin inside the contig have a start that is a position on it.
         chunk = first // CHUNK_ROWS + 1
         starts = self._chunk_starts[chunk : -(-last // CHUNK_ROWS)]
-        low, high = (np.searchsorted(starts, [span.start, span.end]) + chunk) * CHUNK_ROWS
+        bounds = [span.start, max(span.start, span.end)]
+        low, high = (np.searchsorted(starts, bounds) + chunk) * CHUNK_ROWS
         first, last = max(first, low - CHUNK_ROWS), min(last, high)
         positions = self._columns["position"][first:last]
-        low, high = np.searchsorted(positions, [span.start, span.end])
+        low, high = np.searchsorted(positions, bounds)
         rows, positions = slice(first + low, first + high), positions[low:high]
         alleles = np.zeros(len(positions), dtype)
         alleles["position"] = positions
@@ -155,17 +158,19 @@ class Prior:
     def _check_bases(self, reference: Reference) -> None:
         """Compare a few runs of alleles, spread over the file, with the FASTA."""
         contigs = self.contigs
-        fits = []
+        fits: list[bool] = []
         for place in range(_PROBED_PLACES if contigs else 0):
             which, part = divmod(place * len(contigs), _PROBED_PLACES)
             first, last = self._rows_of(contigs[which], self._allele_rows)
             first += (last - first) * part // _PROBED_PLACES
             rows = slice(first, min(first + _PROBES_A_PLACE, last))
-            positions = self._columns["position"][rows].tolist()
-            for at, stored in zip(positions, self._columns["reference_base"][rows], strict=True):
-                base = reference.fetch(contigs[which], at, at + 1)[0]
-                if base != N and stored != N:
-                    fits.append(base == stored)
+            positions = self._columns["position"][rows]
+            origin = int(positions[0])
+            near = positions - origin < _PROBED_BASES
+            bases = reference.fetch(contigs[which], origin, origin + _PROBED_BASES)
+            bases = bases[positions[near] - origin]
+            stored = self._columns["reference_base"][rows][near]
+            fits += (bases == stored)[(bases != N) & (stored != N)].tolist()
         if fits.count(False) > _TOLERATED_MISFIT * len(fits):
             raise InputError(
                 self.path,

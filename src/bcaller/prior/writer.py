@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Mapping
 
-import deflate
 import h5py
 import numpy as np
 
@@ -12,6 +11,7 @@ from bcaller import __version__
 from bcaller.formats.alleles import vcf_positions
 from bcaller.formats.reference import Reference
 from bcaller.jit import Array
+from bcaller.prior.columns import ColumnWriter
 from bcaller.prior.schema import (
     ALLELE_COLUMNS,
     CHUNK_ROWS,
@@ -21,52 +21,6 @@ from bcaller.prior.schema import (
     WINDOW_COLUMNS,
 )
 
-_COMPRESSION_LEVEL = 1
-
-
-class _Column:
-    """A dataset that grows a chunk at a time.
-
-    Chunks are shuffled and deflated here, as HDF5's own filters would, at a third of their cost.
-    """
-
-    def __init__(self, file: h5py.File, name: str, dtype: str) -> None:
-        self._dataset = file.create_dataset(
-            name,
-            (0,),
-            dtype,
-            maxshape=(None,),
-            chunks=(CHUNK_ROWS,),
-            shuffle=True,
-            compression="gzip",
-            compression_opts=_COMPRESSION_LEVEL,
-        )
-        self._chunk = np.zeros(CHUNK_ROWS, dtype)
-        self.digest = hashlib.sha256()
-        self.rows = 0
-
-    def extend(self, values: Array) -> None:
-        while len(values):
-            filled = self.rows % CHUNK_ROWS
-            taken, values = values[: CHUNK_ROWS - filled], values[CHUNK_ROWS - filled :]
-            self._chunk[filled : filled + len(taken)] = taken
-            self.rows += len(taken)
-            if self.rows % CHUNK_ROWS == 0:
-                self._write(CHUNK_ROWS)
-
-    def finish(self) -> None:
-        if filled := self.rows % CHUNK_ROWS:
-            self._chunk[filled:] = 0
-            self._write(filled)
-
-    def _write(self, filled: int) -> None:
-        self.digest.update(self._chunk[:filled].data)
-        shuffled = self._chunk.view(np.uint8).reshape(CHUNK_ROWS, -1).T.tobytes()
-        self._dataset.id.set_extent((self.rows,))
-        self._dataset.id.write_direct_chunk(
-            (self.rows - filled,), bytes(deflate.zlib_compress(shuffled, _COMPRESSION_LEVEL))
-        )
-
 
 class PriorWriter:
     """Takes ENTRY records in order of contig and key. The file is whole after `finish`."""
@@ -74,7 +28,10 @@ class PriorWriter:
     def __init__(self, file: h5py.File, reference: Reference, window: int) -> None:
         self._file, self._reference, self._window = file, reference, window
         self._alleles, self._windows = (
-            {name: _Column(file, f"{group}/{name}", dtype) for name, dtype in columns.items()}
+            {
+                name: ColumnWriter(file, f"{group}/{name}", dtype, CHUNK_ROWS)
+                for name, dtype in columns.items()
+            }
             for group, columns in (("alleles", ALLELE_COLUMNS), ("windows", WINDOW_COLUMNS))
         )
         self._chunk_starts: list[int] = []
