@@ -67,7 +67,7 @@ class ColumnReader:
     def __getitem__(self, rows: slice) -> Array:
         size, width = self._chunk_rows, self._dtype.itemsize
         values = np.zeros((rows.stop - rows.start, width), np.uint8)
-        for start in range(rows.start // size * size, rows.stop, size):
+        for start in range(rows.start // size * size, rows.stop if len(values) else 0, size):
             try:
                 data = deflate.zlib_decompress(
                     self._id.read_direct_chunk((start,))[1], size * width
