@@ -19,6 +19,7 @@ def beside_art(folder: Path, length: int) -> list[object]:
     ours = simulate(folder, "--length", length, "--depth", DEPTH)
     art = ["art_illumina", "-ss", "HS25", "-i", folder / "reference.fa", "-o", folder / "art"]
     art += ["-p", "-l", 150, "-f", DEPTH, "-m", 400, "-s", 100, "-rs", 7, "-na"]
+    art += ["-k", 0]  # with indel errors, it writes CIGARs that samtools refuses
     fastq = run(*art).cpu
     bam = run(*art, "-sam").cpu + run("bash", "-c", ART_TO_BAM, folder / "art").cpu
     return [f"{length:,}", ours.cpu, fastq, fastq / ours.cpu, bam, bam / ours.cpu]

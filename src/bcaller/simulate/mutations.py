@@ -38,7 +38,8 @@ def draw_mutations(
     alleles = np.zeros(inside.sum(), ALLELE)
     ends = _left_align(alleles, bases, origin, *columns)
     starts = vcf_positions(alleles)
-    usable = np.flatnonzero((starts >= span.start) & (starts < span.end) & (ends > 0))
+    anchored = (ends > 0) & (alleles["position"] > 0)
+    usable = np.flatnonzero(anchored & (starts >= span.start) & (starts < span.end))
     unknown = np.cumsum(bases == N)
     usable = usable[unknown[starts[usable] - origin - 1] == unknown[ends[usable] - origin - 1]]
     usable = usable[np.unique(alleles["key"][usable], return_index=True)[1]]
