@@ -65,31 +65,34 @@ def _on_one_line(table: np.ndarray) -> np.ndarray:
 
 
 def _cut(regions: Regions, size: int) -> list[Regions]:
-    size = -(-size // GRID) * GRID
-    shards: list[Regions] = []
-    for pieces in _packs(regions, size):
-        if len(shards) == MAX_SHARDS:
-            raise InputError(
-                f"shard size {size}", f"gives more than {MAX_SHARDS} shards", "choose a larger one"
-            )
-        shards.append(Regions(np.concatenate([piece.table() for piece in pieces])))
-    return shards
+    size = -(-min(size, MAX_CONTIG_LENGTH) // GRID) * GRID
+    if regions.bases > size * MAX_SHARDS:
+        raise InputError(
+            f"shard size {size}", f"gives more than {MAX_SHARDS} shards", "choose a larger one"
+        )
+    intervals = np.array(
+        [
+            (contig, max(start, cell), min(end, cell + size))
+            for contig, start, end in regions
+            for cell in range(start // size * size, end, size)
+        ]
+    )
+    cells = _on_one_line(intervals // [1, size, 1])[:, 0]
+    firsts = np.flatnonzero(np.diff(cells, prepend=-1))
+    bases = np.add.reduceat(intervals[:, 2] - intervals[:, 1], firsts)
+    edges = firsts[list(_pack(bases.tolist(), size))]
+    return [Regions(shard) for shard in np.split(intervals, edges[1:])]
 
 
-def _packs(regions: Regions, size: int) -> Iterator[list[Regions]]:
-    """Pieces of contigs, with small neighbours together, so that gathering is concatenation."""
-    small, capacity = regions.bases * SMALL_SHARE, min(regions.bases * PACKED_SHARE, size)
-    pack: list[Regions] = []
+def _pack(pieces: list[int], size: int) -> Iterator[int]:
+    """The first piece of each shard. Only neighbours share one, so gathering is concatenation."""
+    small, capacity = sum(pieces) * SMALL_SHARE, min(sum(pieces) * PACKED_SHARE, size)
     room = 0.0
-    for cell in regions.cells(size):
-        piece = regions.within(cell)
-        if piece.bases >= small or piece.bases > room:
-            if pack:
-                yield pack
-            pack, room = [], capacity if piece.bases < small else 0
-        pack.append(piece)
-        room -= piece.bases
-    yield pack
+    for number, bases in enumerate(pieces):
+        if bases >= small or bases > room:
+            yield number
+            room = capacity if bases < small else 0
+        room -= bases
 
 
 def write_plan(plan: Plan, reference: Reference, folder: Path, inputs: Inputs = ()) -> None:
