@@ -54,7 +54,9 @@ def to_edits(truth: Calls, query: Calls, bases: Array, origin: int) -> tuple[Arr
 @inline
 def mix(digest: int, value: int) -> int:
     """Fold a value into a 64-bit hash."""
-    mixed = np.uint64(digest ^ value) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
+    odd = np.uint64(0x9E3779B97F4A7C15)
+    mixed = (np.uint64(digest ^ value) + odd) * odd
+    mixed = (mixed ^ mixed >> np.uint64(32)) * odd
     return np.int64(mixed ^ mixed >> np.uint64(29))  # type: ignore[return-value]
 
 

@@ -222,7 +222,7 @@ def _extend(
 
 
 @inline
-def _base(problem: _Problem, pending: Array, side: tuple[int, ...], at: int) -> int:
+def _base(problem: _Problem, pending: Array, side: tuple[Any, ...], at: int) -> int:
     stored, pending_end, offset, inserted_end, cursor = side
     if at < pending_end:
         return pending[stored + at]

@@ -58,7 +58,7 @@ class Tally:
             cells = [
                 part for column in self._curve(kind) for part in ("\t", numerals(column, _PLACES))
             ]
-            table.append(concat(kind, *cells, "\n").tobytes())  # type: ignore[arg-type]
+            table.append(concat(kind, *cells, "\n").tobytes())
         return b"".join(table)
 
     def _curve(self, kind: str) -> list[Array]:
