@@ -38,7 +38,7 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Compile a step of a kernel. It may not allocate or return arrays, so it counts no references."""
+    """Compile a step of a kernel. It counts no references, so it may not make or return arrays."""
     return register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function)
 
 

@@ -19,6 +19,7 @@ TOOLS = (
     "prior",
     "profile",
     "count",
+    "alleles",
     "call",
     "evaluate",
     "samplesheet",

@@ -1,0 +1,204 @@
+"""The genotype model over one chunk of the genome, for one sample or a cohort."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from bcaller.call.frequencies import Frequencies, Population
+from bcaller.call.genotypes import Genotypes, genotype
+from bcaller.call.phase import phase_by_reads
+from bcaller.call.ploidy import Ploidy
+from bcaller.call.reach import context
+from bcaller.call.records import (
+    FILTER_NAMES,
+    MAX_QUAL,
+    Annotations,
+    allele_copies,
+    phred,
+    record_lines,
+)
+from bcaller.call.site_calls import SiteCalls, call_sites
+from bcaller.call.sources import Source
+from bcaller.call.theta import theta
+from bcaller.count.schema import ARTEFACTS, GENOTYPED, MARKER, REQUESTED, SHALLOW, Evidence, take
+from bcaller.formats.alleles import ALLELE, plain
+from bcaller.formats.reference import Reference
+from bcaller.formats.regions import Regions
+from bcaller.formats.sites import Sites, group_alleles
+from bcaller.formats.text import Text
+from bcaller.jit import Array
+
+if TYPE_CHECKING:
+    from bcaller.prior.schema import Prior
+
+_PLAUSIBLE = 0.05  # an allele this likely in one sample alone is genotyped in the whole cohort
+_COHORT_ROUNDS = 3
+_ARTEFACT_FILTERS = np.array([FILTER_NAMES.index(name) for name in ARTEFACTS])
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The samples of a run, often just one, and what they are called against."""
+
+    reference: Reference
+    prior: "Prior | None"
+    sources: Sequence[Source]
+    ploidies: Sequence[Ploidy]
+
+
+class _Sample(NamedTuple):
+    evidence: Evidence
+    frequencies: Frequencies
+    ploidies: Array
+
+
+class Chunk:
+    """Calls for `owned`, regions of one contig, made from the evidence in and around them."""
+
+    def __init__(self, cohort: Cohort, owned: Regions) -> None:
+        self.cohort, self.owned = cohort, owned
+        self.regions = context(owned, cohort.reference)
+        (self.span,) = self.regions.cells(1 << 31)
+        self.population = Population(cohort.reference, cohort.prior, self.span)
+        self.samples: list[_Sample] = []
+        self.genotypes: list[Genotypes] = []
+
+    def _load(self, number: int, requested: Array | None, owned: Regions) -> _Sample:
+        evidence = self.cohort.sources[number].evidence(self.regions, owned, requested)
+        rows = evidence.rows
+        matters = rows["alt_counts"].any(axis=1) | (rows["aligned_depth"] <= SHALLOW)
+        matters = matters & (rows["flags"] & GENOTYPED > 0) | (
+            rows["flags"] & (REQUESTED | MARKER) > 0
+        )
+        if requested is not None:
+            matters |= np.isin(rows["key"], requested["key"])
+        evidence = evidence.loci_with(matters)
+        ploidies = self.cohort.ploidies[number].at(self.span.contig, evidence.rows["locus"] >> 32)
+        return _Sample(evidence, self.population.frequencies(evidence.rows), ploidies)
+
+    def plausible_alleles(self) -> Array:
+        """The alleles that any sample, taken alone, may have. They are in key order."""
+        found = [np.empty(0, ALLELE)]
+        for number in range(len(self.cohort.sources)):
+            sample = self._load(number, None, Regions())
+            calls = genotype(sample.evidence, sample.frequencies.odds(), sample.ploidies).calls
+            rows = sample.evidence.rows
+            likely = (
+                (calls["dosages"][:, 0] < 1 - _PLAUSIBLE)
+                & (calls["ploidy"] > 0)
+                & (rows["depth"] > 0)
+            )
+            found.append(plain(take(rows, likely)))
+        alleles = np.concatenate(found, dtype=ALLELE)
+        return alleles[np.unique(alleles["key"], return_index=True)[1]]
+
+    def genotype(self, requested: Array | None) -> None:
+        """Load and genotype every sample. In a cohort each takes the others' counts into its prior."""
+        self.samples = [
+            self._load(each, requested, self.owned) for each in range(len(self.cohort.sources))
+        ]
+        self.genotypes = [
+            genotype(each.evidence, each.frequencies.odds(), each.ploidies) for each in self.samples
+        ]
+        if len(self.samples) == 1 or requested is None:
+            return
+        keys = np.append(np.unique(requested["key"]), np.iinfo(np.int64).max)
+        places = [np.searchsorted(keys, each.evidence.rows["key"]) for each in self.samples]
+        # A sample with no reads, or none of the requested rows, adds nothing.
+        shared = [
+            (keys[at] == each.evidence.rows["key"]) & (each.evidence.rows["depth"] > 0)
+            for at, each in zip(places, self.samples, strict=True)
+        ]
+        for _ in range(_COHORT_ROUNDS):
+            own = [
+                np.array([each.calls["dosages"] @ [0, 1, 2], each.calls["ploidy"]])
+                * mask
+                * (each.calls["ploidy"] > 0)
+                for each, mask in zip(self.genotypes, shared, strict=True)
+            ]
+            totals = np.zeros((2, len(keys)))
+            for at, tallies in zip(places, own, strict=True):
+                totals += [np.bincount(at, tally, len(keys)) for tally in tallies]
+            for number, sample in enumerate(self.samples):
+                others = np.maximum(totals[:, places[number]] - own[number], 0) * shared[number]
+                self.genotypes[number] = genotype(
+                    sample.evidence, sample.frequencies.odds(*others), sample.ploidies
+                )
+
+    def called_sites(self) -> Sites:
+        """Sites for the alleles called in any sample, and for those that an artefact explained away."""
+        called, rejected = (
+            np.concatenate(
+                [plain(take(each.evidence.rows, _shown(each, field))) for each in self.genotypes],
+                dtype=ALLELE,
+            )
+            for field in ("copies", "rejected")
+        )
+        rejected = rejected[~np.isin(rejected["key"] >> 31, called["key"] >> 31)]
+        alleles = np.concatenate([called, rejected], dtype=ALLELE)
+        firsts = np.unique(alleles["key"], return_index=True)[1]
+        return group_alleles(
+            self.cohort.reference, self.span.contig, alleles[firsts], firsts < len(called)
+        )
+
+    def site_calls(self, sites: Sites) -> list[SiteCalls]:
+        return [
+            call_sites(
+                sites,
+                genotypes,
+                phase_by_reads(genotypes),
+                ploidy.at(self.span.contig, sites.positions),
+            )
+            for genotypes, ploidy in zip(self.genotypes, self.cohort.ploidies, strict=True)
+        ]
+
+    def lines(self, sites: Sites, calls: Sequence[SiteCalls]) -> Text:
+        if not len(sites):
+            return Text.of([])
+        rates, thetas = self.population.paper_rates(sites.alleles), []
+        for source, own in zip(self.cohort.sources, calls, strict=True):
+            alt_reads = np.delete(own.allele_depths, sites.firsts + np.arange(len(sites)))
+            thetas.append(
+                theta(
+                    alt_reads,
+                    np.repeat(own.calls["depth"], sites.sizes),
+                    source.profile.mean_depth,
+                    rates,
+                )
+            )
+        name = self.cohort.reference.names[self.span.contig]
+        return record_lines(name, sites, self.annotate(sites, calls), calls, thetas)
+
+    def annotate(self, sites: Sites, calls: Sequence[SiteCalls]) -> Annotations:
+        """QUAL, FILTER and the prior. A site passes if any sample is probably right to carry an ALT."""
+        filters = np.full(len(sites), FILTER_NAMES.index("NoGenotype"))
+        priors, artefacts = np.full(len(sites.alleles), np.nan), np.zeros(len(sites), np.int64)
+        carried, sure = np.zeros(len(sites), np.bool_), np.zeros(len(sites), np.bool_)
+        site_of = np.repeat(np.arange(len(sites)), sites.sizes)
+        for sample, genotypes, own in zip(self.samples, self.genotypes, calls, strict=True):
+            filters[own.calls["first"] >= 0] = 0
+            carries = carries_alt(sites, own)
+            carried, sure = carried | carries, sure | (carries & (own.calls["wrong"] < 0.5))
+            alts, rows = np.flatnonzero(own.rows >= 0), own.rows[own.rows >= 0]
+            frequencies = Frequencies(*(column[rows] for column in sample.frequencies))
+            priors[alts] = -10 * np.log10(2 * frequencies.odds()[:, 1])
+            rejected = genotypes.calls["rejected"][rows]
+            artefacts[site_of[alts[rejected]]] = _ARTEFACT_FILTERS[
+                genotypes.evidence.rows["artefact"][rows[rejected]]
+            ]
+        filters = np.where(artefacts * ~carried, artefacts, filters)
+        filters[carried & ~sure] = FILTER_NAMES.index("Ambiguous")
+        qualities = np.sum([phred(own.calls["reference"], MAX_QUAL) for own in calls], axis=0)
+        return Annotations(np.minimum(qualities, MAX_QUAL), filters, priors)
+
+
+def carries_alt(sites: Sites, own: SiteCalls) -> Array:
+    """Whether the sample has one of each site's own alleles, `*` aside."""
+    copies = allele_copies(sites, own.calls) * (sites.alleles["key"] >= 0)
+    return np.add.reduceat(copies, sites.firsts) > 0
+
+
+def _shown(genotypes: Genotypes, field: str) -> Array:
+    return (genotypes.calls[field] > 0) & (genotypes.evidence.rows["depth"] > 0)

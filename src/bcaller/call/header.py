@@ -1,0 +1,52 @@
+"""What the fields and filters of a called VCF mean."""
+
+from collections.abc import Sequence
+
+from bcaller.formats.reference import Reference
+from bcaller.formats.vcf_output import header_text
+
+FILTERS = {
+    "Ambiguous": "The genotype is likelier wrong than right",
+    "SiteError": "Better explained by an error that repeats at this site, in a minority of reads",
+    "StrandBias": "Better explained by an error on one strand",
+    "Orientation": "Better explained by DNA damage, seen in one pair orientation",
+    "ReadPosition": "Better explained by misaligned ends of reads",
+    "Mismapped": "Better explained by reads of low mapping quality or with distant mates",
+    "ExcessDepth": "Better explained by a duplication that the reference lacks",
+    "NoGenotype": "A requested site with no reads, or with no allele that can be genotyped",
+}
+_INFO = (
+    ("AC", "A", "Integer", "Copies of each ALT in the called genotypes"),
+    ("AN", "1", "Integer", "Alleles in the called genotypes"),
+    ("DP", "1", "Integer", "Fragments over the site, in all samples"),
+    ("PRIOR", "A", "Float", "Phred-scaled prior odds of a heterozygote, before reads and cohort"),
+    ("END", "1", "Integer", "Last position of a reference block"),
+)
+_FORMAT = (
+    ("GT", "1", "String", "Genotype"),
+    ("GQ", "1", "Integer", "Phred-scaled posterior probability that the genotype is wrong"),
+    ("DP", "1", "Integer", "Fragments over the site; overlapping mates count once"),
+    ("AD", "R", "Integer", "Fragments that favour each allele"),
+    ("PL", "G", "Integer", "Phred-scaled genotype likelihoods, free of any prior"),
+    ("GP", "G", "Float", "Posterior probability of each genotype"),
+    (
+        "THETA",
+        "A",
+        "Float",
+        "For SNPs, the allele fraction shrunk towards the window's mutation rate",
+    ),
+    ("PS", "1", "Integer", "Phase set: the position of its first heterozygote"),
+    ("MIN_DP", "1", "Integer", "Least depth in a reference block"),
+)
+
+
+def call_header(reference: Reference, samples: Sequence[str], model: str) -> str:
+    """The same for every shard of a run, so that shards can be joined as they are."""
+    lines = [f"bcaller_model={model}", 'ALT=<ID=*,Description="Any allele that is not listed">']
+    lines += [f'FILTER=<ID={name},Description="{meaning}">' for name, meaning in FILTERS.items()]
+    lines += [
+        f'{kind}=<ID={name},Number={number},Type={type_name},Description="{meaning}">'
+        for kind, fields in (("INFO", _INFO), ("FORMAT", _FORMAT))
+        for name, number, type_name, meaning in fields
+    ]
+    return header_text(reference, lines, samples)

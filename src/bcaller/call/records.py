@@ -1,0 +1,100 @@
+"""Sites and their genotypes as lines of VCF."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bcaller.call.header import FILTERS
+from bcaller.call.site_calls import SiteCalls, genotype_counts
+from bcaller.formats.sites import Sites
+from bcaller.formats.text import Text, concat, numerals, stack, where
+from bcaller.jit import Array
+
+MAX_GQ, MAX_QUAL = 99, 999
+FILTER_NAMES = ("PASS", *FILTERS)
+
+
+class Annotations(NamedTuple):
+    qualities: Array
+    filters: Array  # indexes into FILTER_NAMES
+    priors: Array  # for each ALT; NaN if unknown
+
+
+def phred(probabilities: Array, limit: float) -> Array:
+    return -10 * np.log10(np.clip(probabilities, 10 ** (-limit / 10), 1))
+
+
+def allele_copies(sites: Sites, calls: Array) -> Array:
+    """For each ALT, its copies in one sample's genotypes."""
+    numbers = np.arange(len(sites.alleles)) - np.repeat(sites.firsts, sites.sizes) + 1
+    first, second, ploidy = (
+        np.repeat(calls[name], sites.sizes) for name in ("first", "second", "ploidy")
+    )
+    return (first == numbers).astype(np.int64) + ((second == numbers) & (ploidy == 2))
+
+
+def genotype_text(calls: Array) -> Text:
+    first, second = (
+        numerals(np.where(calls[name] < 0, np.nan, calls[name])) for name in ("first", "second")
+    )
+    rest = concat(where(calls["phase_set"] > 0, "|", "/"), second)
+    return concat(first, rest.only(calls["ploidy"] == 2))
+
+
+def _list(values: Array, sizes: Array, known: Array, places: int = 0) -> Text:
+    return where(known, numerals(values, places).join(sizes, ","), ".")
+
+
+def _sample_column(sites: Sites, own: SiteCalls, thetas: Array, phased: Array) -> Text:
+    calls, genotypes = own.calls, genotype_counts(sites.sizes, own.calls["ploidy"])
+    called = calls["first"] >= 0
+    fields = [
+        genotype_text(calls),
+        numerals(phred(calls["wrong"], MAX_GQ)),
+        numerals(calls["depth"]),
+        numerals(own.allele_depths).join(sites.sizes + 1, ","),
+        _list(own.costs, genotypes, called),
+        _list(own.probabilities, genotypes, called, 4),
+        numerals(thetas, 6).join(sites.sizes, ","),
+    ]
+    sets = concat(":", numerals(np.where(calls["phase_set"] > 0, calls["phase_set"], np.nan)))
+    return concat(
+        fields[0], *(part for field in fields[1:] for part in (":", field)), sets.only(phased)
+    )
+
+
+def record_lines(
+    contig_name: str,
+    sites: Sites,
+    notes: Annotations,
+    samples: Sequence[SiteCalls],
+    thetas: Sequence[Array],
+) -> Text:
+    """A line for each site, with its ending."""
+    calls = [sample.calls for sample in samples]
+    phased = np.any([each["phase_set"] > 0 for each in calls], axis=0)
+    counts = np.sum([allele_copies(sites, each) for each in calls], axis=0)
+    totals = np.sum([each["ploidy"] * (each["first"] >= 0) for each in calls], axis=0)
+    has_prior = np.logical_or.reduceat(~np.isnan(notes.priors), sites.firsts)
+    columns = stack(
+        _sample_column(sites, *each, phased) for each in zip(samples, thetas, strict=True)
+    )
+    by_site = np.arange(len(columns)).reshape(len(samples), -1).T.ravel()
+    return concat(
+        sites.columns(contig_name),
+        "\t",
+        numerals(notes.qualities, 2),
+        "\t",
+        Text.of(FILTER_NAMES)[notes.filters],
+        "\tAC=",
+        numerals(counts).join(sites.sizes, ","),
+        ";AN=",
+        numerals(totals),
+        ";DP=",
+        numerals(np.sum([each["depth"] for each in calls], axis=0)),
+        concat(";PRIOR=", numerals(notes.priors, 1).join(sites.sizes, ",")).only(has_prior),
+        where(phased, "\tGT:GQ:DP:AD:PL:GP:THETA:PS\t", "\tGT:GQ:DP:AD:PL:GP:THETA\t"),
+        columns[by_site].join(np.full(len(sites), len(samples)), "\t"),
+        "\n",
+    )

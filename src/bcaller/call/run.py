@@ -1,0 +1,264 @@
+"""`bcaller call` and `bcaller alleles`, as library functions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from bcaller.call import gvcf
+from bcaller.call.beta import MIN_THETA, PileupVcf, beta_lines, tallies_from_evidence
+from bcaller.call.chunk import Chunk, Cohort, carries_alt
+from bcaller.call.header import call_header
+from bcaller.call.ploidy import sample_ploidies
+from bcaller.call.reach import context
+from bcaller.call.sources import CountsSource, file_kind, open_counts, open_reads
+from bcaller.count.run import Job, open_prior, report_fates
+from bcaller.count.schema import CHUNK, GRID
+from bcaller.count.wanted import Requests
+from bcaller.errors import InputError
+from bcaller.formats import bgzf
+from bcaller.formats.output import staged
+from bcaller.formats.reference import Reference
+from bcaller.formats.regions import Regions, select_regions
+from bcaller.formats.sites import ANY_OTHER, Sites, group_alleles
+from bcaller.formats.text import concat
+from bcaller.formats.vcf_output import check_sample_name, header_text, vcf_writer
+from bcaller.parallel import Workers
+from bcaller.progress import progress
+
+Result = TypeVar("Result")
+_SAMPLES_A_CHUNK = 32  # larger cohorts get shorter chunks, which bounds memory
+
+
+@dataclass(frozen=True)
+class CallJob(Job):
+    ploidy: int = 2
+    sex: tuple[str, ...] = ()
+    par: Path | None = None
+    haploid_regions: Path | None = None
+    gvcf: Path | None = None
+    callable: Path | None = None
+    callable_depth: int = 5
+    variants_only: bool = False
+    coverage: float | None = None
+    min_theta: float = MIN_THETA
+
+    @property
+    def inputs(self) -> list[Path | None]:
+        return [*super().inputs, self.par, self.haploid_regions]
+
+
+class _Written(NamedTuple):
+    records: bytes
+    gvcf: bytes = b""
+    callable: Regions = Regions()
+
+
+def open_cohort(
+    paths: Sequence[Path], job: CallJob, workers: Workers, complete: bool
+) -> tuple[Cohort, Regions]:
+    """The samples in counts or reads files, and the regions to write.
+
+    Without `complete`, reads are not counted for reference blocks or sites that cannot be called.
+    """
+    reference = Reference(job.fasta)
+    prior, kinds = open_prior(job.prior, reference), [file_kind(path) for path in paths]
+    if "variants" in kinds:
+        raise InputError(
+            paths[kinds.index("variants")],
+            "is a VCF",
+            "give reads or counts; only --model beta takes one VCF",
+        )
+    if len(set(kinds)) > 1:
+        raise InputError(
+            paths[kinds.index("reads")], "is given beside counts", "give all reads or all counts"
+        )
+    if kinds[0] == "counts":
+        sources, owned = open_counts(paths, job, reference, prior)
+    else:
+        sources, owned = open_reads(
+            paths, job, reference, prior, workers, complete or len(paths) > 1
+        )
+    samples = [source.profile.sample for source in sources]
+    ploidies = sample_ploidies(
+        reference, samples, job.ploidy, job.sex, job.par, job.haploid_regions
+    )
+    return Cohort(reference, prior, sources, ploidies), owned
+
+
+def _each_chunk(
+    cohort: Cohort, owned: Regions, workers: Workers, work: Callable[[Regions], Result]
+) -> Iterator[Result]:
+    size = max(CHUNK * min(_SAMPLES_A_CHUNK / len(cohort.sources), 1) // GRID, 32) * GRID
+    parts = [owned.within(span) for span in owned.cells(int(size))]
+    with progress("calling", owned.bases) as advance:
+        for part, result in zip(parts, workers.map(work, parts), strict=True):
+            advance(part.bases)
+            yield result
+
+
+def call_variants(paths: Sequence[Path], job: CallJob) -> None:
+    """Write a VCF from counts files, or from reads files of one sample each."""
+    if job.model == "beta" and len(paths) == 1 and file_kind(paths[0]) == "variants":
+        return _call_pileup_vcf(paths[0], job)
+    inputs = [*paths, *job.inputs]
+    outputs = [path for path in (job.output, job.gvcf, job.callable) if path]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError(outputs[-1], "is named for two outputs", "give each its own name")
+    with ExitStack() as stack:
+        workers = stack.enter_context(Workers(job.threads))
+        cohort, owned = open_cohort(
+            paths, job, workers, bool(job.gvcf or job.callable or job.alleles)
+        )
+        reference, samples = cohort.reference, [source.profile.sample for source in cohort.sources]
+        caller = _BetaCaller(cohort, job) if job.model == "beta" else _Caller(cohort, job, owned)
+        header = call_header(reference, samples, job.model)
+        write = stack.enter_context(vcf_writer(job.output, reference, header, inputs))
+        write_gvcf = (
+            stack.enter_context(vcf_writer(job.gvcf, reference, header, inputs))
+            if job.gvcf
+            else None
+        )
+        bed = stack.enter_context(staged(job.callable, inputs)) if job.callable else None
+        covered = [Regions().table()]
+        for written in _each_chunk(cohort, owned, workers, caller.call):
+            write(written.records)
+            covered.append(written.callable.table())
+            if write_gvcf:
+                write_gvcf(written.gvcf)
+        if bed:
+            spans = Regions(np.concatenate(covered))
+            bed.write_text(
+                "".join(
+                    f"{reference.names[contig]}\t{start}\t{end}\n" for contig, start, end in spans
+                )
+            )
+    for source in cohort.sources:
+        if source.fates:
+            report_fates(source.profile.sample, source.fates)
+    return None
+
+
+class _Caller:
+    def __init__(self, cohort: Cohort, job: CallJob, owned: Regions) -> None:
+        self._cohort, self._job, first = cohort, job, cohort.sources[0]
+        self._stored = first if isinstance(first, CountsSource) and first.requested else None
+        self._requests = None
+        if job.alleles:
+            near = context(owned, cohort.reference) if job.regions or job.bed else None
+            self._requests = Requests(job.alleles, cohort.reference, near)
+        if (job.gvcf or job.callable) and (
+            len(cohort.sources) > 1 or self._stored or self._requests
+        ):
+            raise InputError(
+                job.gvcf or job.callable,
+                "is for one sample, with no given alleles",
+                "call that sample alone",
+            )
+
+    def call(self, owned: Regions) -> _Written:
+        chunk, job = Chunk(self._cohort, owned), self._job
+        contig, asked = chunk.span.contig, None
+        if self._requests:
+            asked = self._requests.within(chunk.span)
+            chunk.genotype(self._requests.alleles_for(chunk.span))
+        elif self._stored:
+            asked = self._stored.requests(chunk.span)
+            chunk.genotype(asked.alleles)
+        elif len(self._cohort.sources) > 1:
+            chunk.genotype(Chunk(self._cohort, chunk.regions).plausible_alleles())
+        else:
+            chunk.genotype(None)
+        near = chunk.called_sites() if asked is None else asked
+        sites = near[owned.contains(contig, near.positions)]
+        if job.variants_only and len(sites):
+            sites = sites[
+                np.any([carries_alt(sites, own) for own in chunk.site_calls(sites)], axis=0)
+            ]
+        records = bgzf.compress(chunk.lines(sites, chunk.site_calls(sites)).tobytes())
+        return _Written(records, self._gvcf(chunk, near, sites), self._callable(chunk, near))
+
+    def _gvcf(self, chunk: Chunk, near: Sites, sites: Sites) -> bytes:
+        if not self._job.gvcf:
+            return b""
+        sites = sites.with_alt(np.ones(len(sites), np.bool_), "<*>", ANY_OTHER)
+        between = chunk.owned - gvcf.site_regions(chunk.span.contig, near)
+        blocks = chunk.genotypes[0].evidence.blocks
+        lines = gvcf.block_lines(self._cohort.reference, between, blocks, self._cohort.ploidies[0])
+        return bgzf.compress(
+            gvcf.interleave((sites.positions, chunk.lines(sites, chunk.site_calls(sites))), lines)
+        )
+
+    def _callable(self, chunk: Chunk, near: Sites) -> Regions:
+        if not self._job.callable:
+            return Regions()
+        contig, least = chunk.span.contig, self._job.callable_depth
+        covered = gvcf.callable_regions(contig, chunk.genotypes[0].evidence.blocks, least)
+        # Reads have no base under a deletion, yet they call it.
+        covered |= gvcf.site_regions(
+            contig, near[chunk.site_calls(near)[0].calls["depth"] >= least]
+        )
+        return (covered & chunk.owned) - self._cohort.ploidies[0].absent
+
+
+class _BetaCaller:
+    def __init__(self, cohort: Cohort, job: CallJob) -> None:
+        self._cohort, self._job = cohort, job
+        if len(cohort.sources) > 1:
+            raise InputError(
+                "--model beta", "calls one sample at a time", "give one, or use the default model"
+            )
+        _check_beta_options(job)
+
+    def call(self, owned: Regions) -> _Written:
+        cohort, (source,) = self._cohort, self._cohort.sources
+        evidence = source.evidence(context(owned, cohort.reference), owned, None)
+        tallies = tallies_from_evidence(owned.contigs[0], evidence, owned)
+        depth = self._job.coverage or source.profile.mean_depth
+        return _Written(
+            bgzf.compress(
+                beta_lines(cohort.reference, cohort.prior, tallies, depth, self._job.min_theta)
+            )
+        )
+
+
+def _check_beta_options(job: CallJob) -> None:
+    if job.gvcf or job.callable or job.alleles or job.sex or job.haploid_regions or job.ploidy != 2:
+        raise InputError(
+            "--model beta", "has no ploidy, gVCF or given alleles", "use the default model"
+        )
+
+
+def _call_pileup_vcf(path: Path, job: CallJob) -> None:
+    _check_beta_options(job)
+    reference = Reference(job.fasta)
+    pileup, prior = PileupVcf(path, reference), open_prior(job.prior, reference)
+    header = call_header(
+        reference, [check_sample_name(job.sample or pileup.sample, path)], job.model
+    )
+    depth = job.coverage or pileup.mean_depth()
+    with vcf_writer(job.output, reference, header, [path, *job.inputs]) as write:
+        for tallies in pileup.tallies(select_regions(reference, job.regions, job.bed)):
+            write(bgzf.compress(beta_lines(reference, prior, tallies, depth, job.min_theta)))
+
+
+def list_alleles(paths: Sequence[Path], job: CallJob) -> None:
+    """Write a VCF, without genotypes, of every allele that any of the samples may have."""
+
+    def lines(owned: Regions) -> bytes:
+        alleles, (contig,) = Chunk(cohort, owned).plausible_alleles(), owned.contigs
+        sites = group_alleles(cohort.reference, contig, alleles, np.ones(len(alleles), np.bool_))
+        sites = sites[owned.contains(contig, sites.positions)]
+        return bgzf.compress(
+            concat(sites.columns(cohort.reference.names[contig]), "\t.\t.\t.\n").tobytes()
+        )
+
+    with Workers(job.threads) as workers:
+        cohort, regions = open_cohort(paths, job, workers, complete=False)
+        header = header_text(cohort.reference, [], [])
+        with vcf_writer(job.output, cohort.reference, header, [*paths, *job.inputs]) as write:
+            for records in _each_chunk(cohort, regions, workers, lines):
+                write(records)

@@ -1,0 +1,198 @@
+"""Where a sample's evidence comes from: its counts files, or its reads, counted as needed."""
+
+import logging
+import threading
+from collections import Counter as Tally
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from bcaller.count import schema
+from bcaller.count.alignments import FATES
+from bcaller.count.counter import Counter, CountOptions
+from bcaller.count.profile import Profile
+from bcaller.count.run import Job, load_profile, owned_regions, with_flanks
+from bcaller.count.schema import Evidence
+from bcaller.count.wanted import wanted_alleles
+from bcaller.errors import InputError
+from bcaller.formats.reads import ReadsFile
+from bcaller.formats.reference import Reference
+from bcaller.formats.regions import Regions, Span, select_regions
+from bcaller.formats.sites import Sites, merge_sites
+from bcaller.formats.vcf_output import check_sample_name
+from bcaller.jit import Array
+from bcaller.parallel import Workers
+
+if TYPE_CHECKING:
+    from bcaller.count.storage import CountsFile
+    from bcaller.prior.schema import Prior
+
+log = logging.getLogger(__name__)
+
+
+class Source(Protocol):
+    profile: Profile
+    fates: dict[str, int]  # of the reads counted in this run
+
+    def evidence(self, regions: Regions, owned: Regions, requested: Array | None) -> Evidence:
+        """The loci that begin in `regions`, whole cells of one contig. Reads in `owned` are tallied."""
+
+
+class ReadsSource:
+    def __init__(self, counter: Counter, prior: "Prior | None") -> None:
+        self.counter, self.profile, self._prior = counter, counter.profile, prior
+        self.fates: dict[str, int] = Tally(dict.fromkeys(FATES, 0))
+        self._lock = threading.Lock()
+
+    def evidence(self, regions: Regions, owned: Regions, requested: Array | None) -> Evidence:
+        (span,) = regions.cells(1 << 31)
+        evidence, fates = self.counter.count(
+            regions, owned, wanted_alleles(span, self._prior, requested)
+        )
+        with self._lock:
+            self.fates.update(dict(zip(FATES, fates.tolist(), strict=True)))
+        return evidence
+
+
+class CountsSource:
+    def __init__(self, files: Sequence["CountsFile"], reference: Reference) -> None:
+        self.profile = files[0].provenance.profile
+        self.fates: dict[str, int] = {}
+        self.requested = files[0].provenance.requested
+        self._files = [(file, with_flanks(file.provenance.owned, reference)) for file in files]
+        self.owned = Regions()
+        for file in files:
+            made = file.provenance
+            if shared := list(made.owned & self.owned):
+                contig, start, _ = shared[0]
+                raise InputError(
+                    file.path,
+                    f"overlaps other counts of {self.profile.sample} at {reference.names[contig]}:{start + 1}",
+                    "give each region once, and each sample its own name",
+                )
+            if replace(made, owned=files[0].provenance.owned) != files[0].provenance:
+                raise InputError(
+                    file.path,
+                    f"was counted with other options than {files[0].path}",
+                    "count all shards alike",
+                )
+            self.owned |= made.owned
+
+    def evidence(self, regions: Regions, owned: Regions, requested: Array | None) -> Evidence:
+        (span,) = regions.cells(1 << 31)
+        parts = []
+        for file, counted in self._files:  # where their flanks overlap, files agree
+            if (near := counted.within(span)) and (part := near & regions):
+                parts.append(file.evidence(part))
+                regions -= part
+        rows, likelihoods, blocks = schema.concatenate(parts)
+        rows = schema.take(rows, rows["locus"].argsort(kind="stable"))
+        return Evidence(
+            rows, likelihoods, schema.take(blocks, blocks["start"].argsort(kind="stable"))
+        )
+
+    def requests(self, span: Span) -> Sites:
+        """The records that `count --alleles` was given."""
+        parts = []
+        for file, _ in self._files:
+            if owned := file.provenance.owned.within(span):
+                sites = file.requests(span)
+                parts.append(sites[owned.contains(span.contig, sites.positions)])
+        return merge_sites(parts)
+
+
+def file_kind(path: Path) -> str:
+    """`counts`, `reads` or `variants`."""
+    with path.open("rb") as handle:
+        if handle.read(4) == b"PAR1":
+            return "counts"
+    return "variants" if {".vcf", ".bcf"} & set(path.suffixes[-2:]) else "reads"
+
+
+def open_reads(
+    paths: Sequence[Path],
+    job: Job,
+    reference: Reference,
+    prior: "Prior | None",
+    workers: Workers,
+    blocks: bool,
+) -> tuple[list[Source], Regions]:
+    """A source for each file, and the regions to write."""
+    files = [ReadsFile(path, reference) for path in paths]
+    if len(files) > 1 and (job.sample or job.profile):
+        raise InputError(
+            paths[1], "is a second sample", "leave out --sample and --profile, or count each first"
+        )
+    owned = owned_regions(job, reference, files)
+    options = CountOptions(every_mismatch=job.model == "beta", complete=blocks)
+    sources: dict[str, Source] = {}
+    for reads in files:
+        profile = load_profile(job, reads, workers)
+        if profile.sample in sources:
+            raise InputError(
+                reads.path,
+                f"is a second file of sample {profile.sample}",
+                "join them with `samtools merge`",
+            )
+        sources[profile.sample] = ReadsSource(Counter(reads, profile, options), prior)
+    return list(sources.values()), owned
+
+
+def open_counts(
+    paths: Sequence[Path], job: Job, reference: Reference, prior: "Prior | None"
+) -> tuple[list[Source], Regions]:
+    """A source for each sample, and the regions to write."""
+    from bcaller.count.storage import CountsFile  # pyarrow takes a while to import
+
+    if job.profile or job.given_filters:
+        raise InputError(
+            paths[0], "is counted already", "give read filters and --profile to `bcaller count`"
+        )
+    by_sample = defaultdict(list)
+    for file in (CountsFile(path, reference) for path in paths):
+        by_sample[file.provenance.profile.sample].append(file)
+        _check_fit(file, job)
+    unaware = [
+        each[0].path
+        for each in by_sample.values()
+        if prior and each[0].provenance.prior != prior.identity
+    ]
+    if unaware:
+        log.warning(
+            "warning: %s was not counted with this prior, so weak known alleles are missed",
+            unaware[0],
+        )
+    sources = [CountsSource(files, reference) for files in by_sample.values()]
+    if job.sample:
+        if len(sources) > 1:
+            raise InputError(paths[-1], "is a second sample", "leave out --sample")
+        sources[0].profile = replace(
+            sources[0].profile, sample=check_sample_name(job.sample, paths[0])
+        )
+    owned = reduce(Regions.__or__, (source.owned for source in sources))
+    if (chosen := select_regions(reference, job.regions, job.bed)) is not None:
+        if chosen and not chosen & owned:
+            raise InputError(paths[0], "has none of the regions asked for", "count those regions")
+        owned &= chosen
+    for source, files in zip(sources, by_sample.values(), strict=True):
+        if owned - source.owned or source.requested != sources[0].requested:
+            raise InputError(
+                files[0].path,
+                "has other regions or alleles than the other samples",
+                "count all samples alike",
+            )
+    return list(sources), owned
+
+
+def _check_fit(file: "CountsFile", job: Job) -> None:
+    if job.model == "beta" and not file.provenance.every_mismatch:
+        raise InputError(
+            file.path, "lacks the weak sites that this model needs", "count with --model beta"
+        )
+    if job.alleles and not file.provenance.requested:
+        raise InputError(
+            file.path, "has no evidence at the given alleles", "count with the same --alleles"
+        )

@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bcaller.cli import options, sample_options
+
+
+@click.command()
+@options.fasta
+@options.output("Evidence to write, as Parquet.")
+@sample_options.prior
+@sample_options.profile
+@sample_options.model
+@sample_options.alleles
+@options.region
+@options.bed
+@sample_options.reads
+@options.threads
+@click.argument("reads", type=options.INPUT_FILE)
+def command(reads: Path, **given: Any) -> None:
+    """Gather the evidence for SNPs and indels from a BAM or CRAM."""
+    from bcaller.count.run import Job, count_reads
+
+    count_reads(reads, Job(**given))

@@ -1,0 +1,20 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bcaller.cli import options, sample_options
+
+
+@click.command()
+@options.fasta
+@options.output("Profile to write, as JSON.")
+@sample_options.reads
+@click.option("--whole-genome", is_flag=True, help="Refuse reads on contigs that the FASTA lacks.")
+@options.threads
+@click.argument("reads", type=options.INPUT_FILE)
+def command(reads: Path, whole_genome: bool, **given: Any) -> None:
+    """Measure a sample's depth and error rates, for its shards to share."""
+    from bcaller.count.run import Job, profile_reads
+
+    profile_reads(reads, Job(**given), whole_genome)

@@ -1,0 +1,69 @@
+"""Options of the tools that read a sample, each defined once."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from bcaller.cli.options import INPUT_FILE
+
+Decorator = Callable[[Any], Any]
+
+
+def _group(*options: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+prior = click.option("--prior", type=INPUT_FILE, help="Population prior, from `bcaller prior`.")
+profile = click.option(
+    "--profile", type=INPUT_FILE, help="From `bcaller profile`; else it is measured first."
+)
+model = click.option(
+    "--model",
+    type=click.Choice(["genotype", "beta"]),
+    default="genotype",
+    help="The calling model.",
+)
+alleles = click.option(
+    "--alleles", type=INPUT_FILE, help="Genotype just the records of this VCF, one for one."
+)
+reads = _group(
+    click.option("--sample", help="Which sample, if the file has several; otherwise its name."),
+    click.option(
+        "--min-mapping-quality",
+        type=click.IntRange(0, 255),
+        help="Drop reads below this.  [default: 1]",
+    ),
+    click.option(
+        "--keep-duplicates", is_flag=True, default=None, help="Use reads marked as duplicates."
+    ),
+    click.option(
+        "--default-base-quality",
+        type=click.IntRange(0, 93),
+        help="For reads that have no base qualities.",
+    ),
+)
+ploidy = _group(
+    click.option(
+        "--ploidy",
+        type=click.IntRange(1, 2),
+        default=2,
+        help="Of every contig but chrM, which has 1.",
+    ),
+    click.option(
+        "--sex", multiple=True, metavar="[SAMPLE=]female|male", help="Sets the ploidy of X and Y."
+    ),
+    click.option(
+        "--par",
+        type=INPUT_FILE,
+        help="BED of X's pseudoautosomal regions; GRCh37's and 38's are built in.",
+    ),
+    click.option(
+        "--haploid-regions", type=INPUT_FILE, help="BED of further regions with one copy."
+    ),
+)

@@ -1,0 +1,214 @@
+"""Which alleles get a row, and which of them are weighed together as one locus."""
+
+from bisect import bisect_left
+from typing import NamedTuple
+
+import numpy as np
+
+from bcaller.count.chains import cut_long_chains
+from bcaller.count.columns import CONFIDENCE_SCALE, Columns, depth_at
+from bcaller.count.repeats import repeat_unit
+from bcaller.count.schema import CANDIDATE, GENOTYPED, REALIGNED, REQUESTED, ROW, SHALLOW
+from bcaller.formats.alleles import copy_allele, is_indel, is_snp, repeat_end, set_snp, snp_key
+from bcaller.formats.reference import N
+from bcaller.jit import Array, helper, inline, kernel
+
+MAX_ALLELES = 24  # in one locus; any more are weighed alone, by their alignments
+COMMON = 128  # a flag of wanted alleles only: worth realigning for even if no CIGAR shows it
+
+_MIN_SNP_ODDS = 10  # Phred, of a heterozygote over 0/0; the kindest prior of a new SNP is -20
+_STRONG_MISMATCHES = 4  # summed cost for each fragment: about one in eight, whatever the odds
+_MIN_INDEL_SHARE = 0.08
+_LONG_INDEL, _MIN_LONG_INDEL_SHARE = 8, 0.03  # few reads align across these
+_SNP_GAP, _INDEL_GAP = 5, 15  # alleles further apart than this are weighed apart
+_CELL, _AGE = 64, 96  # a locus spans at most _AGE + 2 * _CELL, and its last repeat
+_NO_KEY = np.iinfo(np.int64).max
+
+
+class Wanted(NamedTuple):
+    """Alleles that get a row with or without support, sorted by key."""
+
+    alleles: Array
+    flags: Array
+
+    def between(self, start: int, end: int) -> "Wanted":
+        part = slice(*(bisect_left(self.alleles["position"], each) for each in (start, end)))
+        return Wanted(self.alleles[part], self.flags[part])
+
+
+@inline
+def _snp_is_candidate(columns: Columns, at: int, base: int) -> bool:
+    weight, against = columns.mismatches[at, base], columns.confidence[at] // CONFIDENCE_SCALE
+    strong = weight >= max(_STRONG_MISMATCHES * depth_at(columns, at + columns.origin), 60)
+    return weight - against >= _MIN_SNP_ODDS or strong
+
+
+@inline
+def _indel_is_candidate(event: Array, support: int, depth: int) -> bool:
+    is_long = event["deleted"] + event["inserted"] >= _LONG_INDEL
+    share = _MIN_LONG_INDEL_SHARE if is_long else _MIN_INDEL_SHARE
+    return support >= share * depth and (support >= 2 or depth <= SHALLOW)
+
+
+@inline
+def _next_snp(columns: Columns, after: int, end: int, every_mismatch: bool) -> int:
+    """The key of the first SNP past key `after` that the reads ask a row for."""
+    at, base = (after >> 32) - columns.origin, (after & 3) + 1
+    while at < end - columns.origin:
+        if columns.noisy[np.uint64(at)] and columns.bases[at] != N:
+            while base < 4:
+                if columns.mismatches[at, base] and (
+                    every_mismatch or _snp_is_candidate(columns, at, base)
+                ):
+                    return snp_key(at + columns.origin, base)
+                base += 1
+        at, base = at + 1, 0
+    return _NO_KEY
+
+
+@helper
+def _list_rows(
+    rows: Array,
+    support: Array,
+    columns: Columns,
+    events: Array,
+    wanted: Wanted,
+    bounds: tuple[int, int],
+    every_mismatch: bool,
+) -> int:
+    """Merge the three sorted sources. `support` is in reads, and 0 if a row can be weighed alone."""
+    start, end = bounds
+    count = next_event = next_wanted = 0
+    snp = _next_snp(columns, snp_key(start - 1, 3), end, every_mismatch)
+    while True:
+        event_key = events[next_event]["key"] if next_event < len(events) else _NO_KEY
+        wanted_key = (
+            wanted.alleles[next_wanted]["key"] if next_wanted < len(wanted.flags) else _NO_KEY
+        )
+        key = min(snp, event_key, wanted_key)
+        position = key >> 32
+        if position >= end:
+            return count
+        row, flags, reads = rows[count], 0, 0.0
+        if key == snp:
+            set_snp(row, position, key & 3)
+            snp = _next_snp(columns, key, end, every_mismatch)
+        if key == wanted_key:
+            copy_allele(row, wanted.alleles[next_wanted])
+            flags, next_wanted = np.int64(wanted.flags[next_wanted]), next_wanted + 1
+        while next_event < len(events) and events[next_event]["key"] == key:
+            copy_allele(row, events[next_event])
+            reads, next_event = reads + 1, next_event + 1
+        if position < start:
+            continue
+        at, depth = position - columns.origin, depth_at(columns, position)
+        if is_snp(row):
+            if columns.noisy[at] and _snp_is_candidate(columns, at, key & 3):
+                flags, reads = flags | CANDIDATE, columns.mismatches[at, key & 3] / 30
+            elif flags and depth <= SHALLOW:
+                reads = columns.mismatches[at, key & 3] / 30
+        else:
+            depth = max(depth_at(columns, position - 1), depth)
+            if reads and _indel_is_candidate(row, int(reads), depth):
+                flags |= CANDIDATE
+            elif not flags:
+                continue
+            elif not is_indel(row) or (flags & (COMMON | REQUESTED) and depth <= SHALLOW):
+                reads += 0.01
+            elif reads * SHALLOW * 3 < depth:
+                reads = 0.0
+        if depth or flags & CANDIDATE:
+            row["flags"], support[count] = flags & GENOTYPED, reads
+            count += 1
+
+
+@helper
+def _describe_repeats(rows: Array, reaches: Array, columns: Columns) -> None:
+    for index in range(len(rows)):
+        row = rows[index]
+        reaches[index] = row["position"] + 1
+        if not is_snp(row):
+            reaches[index] = repeat_end(row, columns.bases, columns.origin)
+            row["repeat_unit"] = repeat_unit(row, columns.bases, columns.origin)
+            row["repeat_length"] = reaches[index] - row["position"]
+
+
+@helper
+def _join(rows: Array, members: Array, support: Array, reach: int) -> None:
+    """Make one realigned locus of `members`, and of requested alleles among them."""
+    for _ in range(len(members) - MAX_ALLELES):
+        weakest = -1
+        for member in members:
+            if support[member] and (weakest < 0 or support[member] <= support[weakest]):
+                weakest = member
+        support[weakest] = 0
+    room, locus, index = MAX_ALLELES - len(members), -1, members[0]
+    while index > 0 and rows[index - 1]["position"] == rows[index]["position"]:
+        index -= 1
+    while index < len(rows) and (index <= members[-1] or rows[index]["position"] < reach):
+        row = rows[index]
+        guest = (
+            not support[index] and row["flags"] & (REQUESTED | REALIGNED) == REQUESTED and room > 0
+        )
+        if guest or (support[index] and members[0] <= index <= members[-1]):
+            locus, room = row["key"] if locus < 0 else locus, room - guest
+            row["locus"], row["flags"] = locus, row["flags"] | REALIGNED
+        index += 1
+
+
+@kernel
+def list_candidates(
+    columns: Columns, events: Array, wanted: Wanted, bounds: tuple[int, int], every_mismatch: bool
+) -> Array:
+    """A row for each allele within `bounds`, in key order, with `locus` set. Events are sorted."""
+    room = 1 + len(events) + len(wanted.flags)
+    snp = _next_snp(columns, snp_key(bounds[0] - 1, 3), bounds[1], every_mismatch)
+    while snp != _NO_KEY:
+        snp, room = _next_snp(columns, snp, bounds[1], every_mismatch), room + 1
+    rows, support = np.zeros(room, ROW), np.empty(room, np.float64)
+    rows = rows[: _list_rows(rows, support, columns, events, wanted, bounds, every_mismatch)]
+    reaches = np.empty(len(rows), np.int64)
+    _describe_repeats(rows, reaches, columns)
+
+    members, positions = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
+    gaps, breaks = np.empty(len(rows), np.int64), np.empty(len(rows), np.bool_)
+    count, reach, indel_reach = 0, -(1 << 20), -(1 << 20)
+    for index in range(len(rows)):
+        if support[index]:
+            position = np.int64(rows[index]["position"])
+            gap = min(position - reach - _SNP_GAP, position - indel_reach - _INDEL_GAP)
+            if not is_snp(rows[index]):
+                gap, indel_reach = position - reach - _INDEL_GAP, max(indel_reach, reaches[index])
+            members[count], positions[count], gaps[count], breaks[count] = (
+                index,
+                position,
+                gap,
+                gap > 0,
+            )
+            count, reach = count + 1, max(reach, reaches[index])
+    cut_long_chains(positions[:count], gaps, breaks, _CELL, _AGE)
+
+    first = 0
+    while first < count:
+        end, reach = first + 1, reaches[members[first]]
+        while end < count and not breaks[end]:
+            end, reach = end + 1, max(reach, reaches[members[end]])
+        if positions[first] != positions[end - 1] or not is_snp(rows[members[first]]):
+            _join(rows, members[first:end], support, reach)
+        first = end
+    _group_the_rest(rows)
+    return rows
+
+
+@helper
+def _group_the_rest(rows: Array) -> None:
+    """SNPs at one position make a locus. Any other allele that is not realigned is its own."""
+    shared = -1
+    for index in range(len(rows)):
+        row = rows[index]
+        if row["flags"] & REALIGNED:
+            continue
+        row["locus"] = row["key"]
+        if is_snp(row) and row["flags"]:
+            shared = shared if shared >> 32 == row["position"] else row["key"]
+            row["locus"] = shared

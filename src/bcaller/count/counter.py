@@ -1,0 +1,132 @@
+"""Turn one sample's reads into evidence, a window at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bcaller.count import schema
+from bcaller.count.alignments import FATES, Alignments, align
+from bcaller.count.candidates import Wanted, list_candidates
+from bcaller.count.columns import reference_blocks, scan
+from bcaller.count.indels import find_indels
+from bcaller.count.loci import weigh_loci
+from bcaller.count.pile import Window
+from bcaller.count.profile import Profile
+from bcaller.count.sample import selection
+from bcaller.count.schema import BLOCK, GRID, Evidence, take
+from bcaller.formats.reads import BATCH_BYTES, ReadsFile
+from bcaller.formats.regions import Regions, Span
+from bcaller.jit import Array
+
+# How far past a window each step must look for the window's own loci to be as they would be in
+# any other: back to the marker before the first, and on to the end of the last.
+_CANDIDATES_BEFORE, _CANDIDATES_AFTER = 768, 320
+_READS_BEFORE, _READS_AFTER = 1024, 704
+_COLUMNS_BEFORE, _COLUMNS_AFTER = 1344, 1024
+_MAX_WINDOW = 128 * GRID
+_SEEK_DISTANCE = 20_000  # reading on is cheaper than seeking, up to about one bin of the index
+
+
+@dataclass(frozen=True)
+class CountOptions:
+    every_mismatch: bool = False  # a row for each base that any read shows, as the beta model needs
+    complete: bool = (
+        True  # with reference blocks, and rows for known alleles that plainly are absent
+    )
+    batch_bytes: int = BATCH_BYTES
+
+
+class Counted(NamedTuple):
+    evidence: Evidence
+    fates: Array  # of the reads that start in the owned regions, by FATES
+
+
+class Counter:
+    """Safe to share among threads."""
+
+    def __init__(self, reads: ReadsFile, profile: Profile, options: CountOptions) -> None:
+        self.reads, self.profile, self.options = reads, profile, options
+        self._selection = selection(reads, profile.sample, profile.filters)
+        self._model = profile.error_model()
+
+    def count(self, regions: Regions, owned: Regions, wanted: Wanted) -> Counted:
+        """Evidence for the loci that begin in `regions`: whole cells of the grid, on one contig."""
+        parts, fates = [], np.zeros(len(FATES), np.int64)
+        for stretch in _stretches(regions):
+            for window, data, records in self._windows(stretch, regions):
+                alignments, outcomes = align(data, records, self._selection)
+                starts = np.ascontiguousarray(records["start"])
+                first, last = np.searchsorted(starts, owned.within(window).table()[:, 1:].T)
+                for low, high in zip(first.tolist(), last.tolist(), strict=True):
+                    fates += np.bincount(outcomes[low:high], minlength=len(FATES))
+                if len(alignments.reads):
+                    parts.append(self._weigh(window, alignments, wanted))
+        evidence = schema.concatenate(parts)
+        return Counted(evidence.within(regions) if len(regions) > 1 else evidence, fates)
+
+    def _windows(self, stretch: Span, regions: Regions) -> Iterator[tuple[Span, Array, Array]]:
+        """Windows that cover the reads of a stretch, each with all the records that it needs."""
+        contig, start, end = stretch
+        needed = Span(contig, max(start - _READS_BEFORE, 0), end + _READS_AFTER)
+        stream = self.reads.stream(needed, self.options.batch_bytes)
+        while start < end:
+            stream.read_batch()
+            complete = end if stream.finished else (stream.frontier - _READS_AFTER) // GRID * GRID
+            starts = np.ascontiguousarray(stream.records["start"])
+            reached = np.maximum.accumulate(stream.records["end"])
+            while start < complete:
+                first = int(np.searchsorted(reached, start - _READS_BEFORE, "right"))
+                earliest = int(starts[first]) - _READS_AFTER if first < len(starts) else complete
+                start = max(start, min(earliest, complete) // GRID * GRID)
+                stop = min(start + _MAX_WINDOW, complete)
+                if (
+                    first < len(starts)
+                    and start < stop
+                    and regions.within(Span(contig, start, stop))
+                ):
+                    last = int(np.searchsorted(starts, stop + _READS_AFTER))
+                    stop = min(
+                        stop,
+                        max(int(reached[max(last, 1) - 1]) + _READS_BEFORE, start) // GRID * GRID
+                        + GRID,
+                    )
+                    yield Span(contig, start, stop), stream.data, stream.records[first:last]
+                start = stop
+            stream.discard_before(start - _READS_BEFORE)
+
+    def _weigh(self, span: Span, alignments: Alignments, wanted: Wanted) -> Evidence:
+        contig, start, end = span
+        origin = start - _COLUMNS_BEFORE
+        bases = self.reads.reference.fetch(contig, origin, end + end % 2 + _COLUMNS_AFTER)
+        columns = scan(alignments, bases, origin, self._model)
+        events = find_indels(alignments, columns)
+        bounds = (max(start - _CANDIDATES_BEFORE, 0), end + _CANDIDATES_AFTER)
+        rows = list_candidates(
+            columns,
+            take(events, np.argsort(events["key"], kind="stable")),
+            wanted.between(*bounds),
+            bounds,
+            self.options.every_mismatch,
+        )
+        rows = take(rows, np.argsort(rows["locus"], kind="stable"))
+        likelihoods = weigh_loci(Window(alignments, columns, events, self._model), rows)
+        own = slice(*np.searchsorted(rows["locus"], [start << 32, end << 32]))
+        blocks = (
+            reference_blocks(columns, start, end) if self.options.complete else np.empty(0, BLOCK)
+        )
+        return Evidence(rows[own], likelihoods, blocks)
+
+
+def wanted_reach(span: Span) -> Span:
+    """Where `Counter.count` needs the wanted alleles, to count `span`."""
+    return Span(span.contig, max(span.start - _CANDIDATES_BEFORE, 0), span.end + _CANDIDATES_AFTER)
+
+
+def _stretches(regions: Regions) -> Iterator[Span]:
+    """Regions of one contig, joined where they are near."""
+    contigs, starts, ends = regions.table().T
+    apart = starts[1:] - ends[:-1] > _SEEK_DISTANCE
+    for start, end in zip(starts[np.r_[True, apart]], ends[np.r_[apart, True]], strict=True):
+        yield Span(int(contigs[0]), int(start), int(end))

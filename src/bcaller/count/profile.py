@@ -1,0 +1,79 @@
+"""A sample's profile: its depth and error rates, and the JSON file that holds them."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bcaller.count.alignments import MAX_BASE_QUALITY
+from bcaller.count.error_model import ErrorModel, build_error_model
+from bcaller.count.repeats import MAX_COPIES, MAX_UNIT
+from bcaller.count.sample import ReadFilters
+from bcaller.errors import InputError
+from bcaller.formats.output import Inputs, staged
+
+FORMAT, VERSION = "bcaller-profile", 1
+_SHAPES = {
+    "base_errors": (MAX_BASE_QUALITY + 1,),
+    "damage": (4, 4),
+    "indel_errors": (MAX_UNIT + 1, MAX_COPIES + 1),
+}
+
+
+@dataclass(frozen=True)
+class Profile:
+    sample: str
+    filters: ReadFilters
+    reads_seen: int
+    read_length: float  # the mean, in aligned bases
+    mean_depth: float  # over covered bases
+    duplicated_depth: float | None  # None if depth is too uneven to tell a duplication by
+    base_errors: list[float]  # by stated quality
+    damage: list[list[float]]  # further errors, by [kind of read, base read]
+    indel_errors: list[list[float]]  # of a read across a repeat, by [unit length, copies]
+
+    def error_model(self) -> ErrorModel:
+        rates = (np.array(getattr(self, name)) for name in _SHAPES)
+        return build_error_model(*rates, float(self.duplicated_depth or np.inf))  # type: ignore[call-arg]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT, "version": VERSION, **dataclasses.asdict(self)}
+
+    @staticmethod
+    def from_json(stored: Any, source: object) -> "Profile":
+        try:
+            fields = dict(stored)
+            if fields.pop("format") != FORMAT:
+                raise ValueError
+            if fields.pop("version") > VERSION:
+                raise InputError(source, "was written by a newer BCaller", "upgrade BCaller")
+            profile = Profile(**fields | {"filters": ReadFilters(**fields["filters"])})
+            for name, shape in _SHAPES.items():  # kernels index these unchecked
+                rates = np.array(fields[name], np.float64)
+                if (
+                    rates.shape != shape
+                    or not ((rates >= 1e-9 * (name != "damage")) & (rates < 1)).all()
+                ):
+                    raise ValueError
+        except (KeyError, TypeError, ValueError) as error:
+            raise _not_a_profile(source) from error
+        return profile
+
+
+def _not_a_profile(source: object) -> InputError:
+    return InputError(source, "is not a BCaller profile", "make one with `bcaller profile`")
+
+
+def read_profile(path: Path) -> Profile:
+    try:
+        return Profile.from_json(json.loads(path.read_bytes()), path)
+    except ValueError as error:
+        raise _not_a_profile(path) from error
+
+
+def write_profile(profile: Profile, path: Path, inputs: Inputs) -> None:
+    with staged(path, inputs) as partial:
+        partial.write_text(json.dumps(profile.to_json()) + "\n")

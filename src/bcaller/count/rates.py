@@ -1,0 +1,86 @@
+"""Fit error rates to tallies, shrunk towards what is expected where there are few."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bcaller.count.alignments import MAX_BASE_QUALITY
+from bcaller.count.repeats import MAX_COPIES, MAX_UNIT, indel_heterozygosity
+from bcaller.jit import Array
+
+MIN_ERROR = 2e-5  # of any base, whatever its quality: library preparation errs too
+STATED_ERRORS = np.clip(10.0 ** (-np.arange(MAX_BASE_QUALITY + 1) / 10), MIN_ERROR, 0.75)
+
+_PRIOR_MISMATCHES = 20  # the stated quality weighs as much as seeing this many errors
+_GOOD_QUALITY = 20
+_PLAIN_INDEL_ERROR, _MAX_INDEL_ERROR = 3e-5, 0.3
+_PRIOR_SLIPS = 2
+_UNEVEN = 1.7  # the ratio of the depth's quartiles, above which it says nothing of copy number
+
+
+def fit_base_errors(counts: Array) -> tuple[Array, Array]:
+    """Errors by quality, and further errors by [kind, base read], from [quality, kind, ref, read].
+
+    The second catches damage such as oxidation, which turns G into T in one pair orientation only.
+    """
+    counts = counts[..., :4]
+    wrong = counts * (1 - np.eye(4))
+    errors = (wrong.sum((1, 2, 3)) + _PRIOR_MISMATCHES) / (
+        counts.sum((1, 2, 3)) + _PRIOR_MISMATCHES / STATED_ERRORS
+    )
+    errors = np.clip(errors, MIN_ERROR, 0.75)
+    seen = counts[_GOOD_QUALITY:].sum(3)
+    expected = np.einsum("qkr,q->kr", seen, errors[_GOOD_QUALITY:] / 3)[:, :, None]
+    excess = wrong[_GOOD_QUALITY:].sum(0) - expected - 3 * np.sqrt(expected + 1)
+    return errors, np.clip(excess / (seen.sum(0)[:, :, None] + 1), 0, 0.2).max(1)
+
+
+def fit_indel_errors(tallies: Sequence[Array]) -> Array:
+    """A read's chance of an indel error by [unit, copies], from `tally_repeats`.
+
+    Each repeat is homozygous reference, heterozygous or homozygous; EM tells errors from those.
+    Each class is shrunk towards the one with a copy fewer.
+    """
+    tracts, weights = np.unique(
+        np.concatenate([np.empty(0, np.int64), *tallies]), return_counts=True
+    )
+    classes, reads, slips = tracts >> 32, tracts >> 16 & 0xFFFF, tracts & 0xFFFF
+    rates = np.full((MAX_UNIT + 1, MAX_COPIES + 1), _PLAIN_INDEL_ERROR)
+    for unit in range(1, MAX_UNIT + 1):
+        rates[unit, :2] = rates[1, 1]
+        for copies in range(1 if unit == 1 else 2, MAX_COPIES + 1):
+            here = slice(*np.searchsorted(classes, [unit << 8 | copies, (unit << 8 | copies) + 1]))
+            variants = float(indel_heterozygosity(np.array(unit), np.array(unit * copies)))
+            expected = rates[unit, copies - 1] * (1 + 0.2 * min(unit, 3) * (copies > 1))
+            rate = _slip_rate(reads[here], slips[here], weights[here], variants, expected)
+            rates[unit, copies] = min(
+                max(rate, rates[unit, copies - 1] * (copies > 1), 1e-6), _MAX_INDEL_ERROR
+            )
+    return rates
+
+
+def _slip_rate(
+    reads: Array, slips: Array, weights: Array, variants: float, expected: float
+) -> float:
+    def log_likelihood(rate: float) -> Array:
+        return slips * np.log(rate) + (reads - slips) * np.log1p(-rate)
+
+    # Aligners miss some of a true indel's reads.
+    variant = np.logaddexp.reduce([log_likelihood(share) for share in (0.3, 0.5, 0.9)]) + np.log(
+        variants / 2
+    )
+    rate = expected = min(expected, _MAX_INDEL_ERROR)
+    for _ in range(8 if len(reads) else 0):
+        error = log_likelihood(min(rate, _MAX_INDEL_ERROR)) + np.log1p(-1.5 * variants)
+        share = weights * np.exp(error - np.logaddexp(error, variant))
+        rate = (share @ slips + _PRIOR_SLIPS) / (share @ reads + _PRIOR_SLIPS / expected)
+    return rate
+
+
+def fit_depth(histogram: Array) -> float | None:
+    """The depth at which a collapsed duplication is as likely as chance; None if it cannot be told."""
+    bases = np.cumsum(histogram * np.arange(len(histogram)))
+    low, median, high = np.searchsorted(bases, bases[-1] * np.array([0.25, 0.5, 0.75]))
+    if histogram[1:].sum() < 20_000 or high > _UNEVEN * low or high == len(histogram) - 1:
+        return None
+    return round(float(1.5 * median + 4 * max((high - low) / 1.35, np.sqrt(median))), 1)

@@ -1,0 +1,172 @@
+"""Measure a sample's profile on a few windows, spread over the genome wherever it has reads."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from bcaller.count import alignments as fates
+from bcaller.count.alignments import MAX_BASE_QUALITY, Alignments, Selection, align
+from bcaller.count.columns import scan
+from bcaller.count.error_model import ErrorModel, build_error_model
+from bcaller.count.indels import find_indels
+from bcaller.count.profile import Profile
+from bcaller.count.rates import STATED_ERRORS, fit_base_errors, fit_depth, fit_indel_errors
+from bcaller.count.repeats import MAX_COPIES, MAX_UNIT
+from bcaller.count.sample import ReadFilters, choose_sample, selection
+from bcaller.count.tally import MAX_DEPTH, tally_bases, tally_repeats
+from bcaller.errors import InputError
+from bcaller.formats.reads import ReadsFile
+from bcaller.formats.regions import Span
+from bcaller.jit import Array
+from bcaller.parallel import Workers
+
+BUDGET = 16_000_000  # bases of reads
+_STRATA = 16
+_MAX_WINDOW = 1 << 16
+_MARGIN = 512  # columns beyond a window, so that its indels can be left-aligned
+_LONG_READ, _NOISY = 1000, 0.01
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Tally:
+    fates: Array = field(default_factory=lambda: np.zeros(len(fates.FATES), np.int64))
+    depths: Array = field(default_factory=lambda: np.zeros(MAX_DEPTH + 1, np.int64))
+    # [quality, kind, reference base, base read], at columns where the other reads match
+    bases: Array = field(
+        default_factory=lambda: np.zeros((MAX_BASE_QUALITY + 1, 4, 4, 5), np.int64)
+    )
+    repeats: list[Array] = field(default_factory=list)
+    total_depth: int = 0
+    read_bases: int = 0
+
+    def add(self, other: "_Tally") -> None:
+        for name, value in vars(other).items():
+            setattr(self, name, getattr(self, name) + value)
+
+
+def survey(reads: ReadsFile, sample: str | None, filters: ReadFilters, workers: Workers) -> Profile:
+    """The result depends on the reads alone: not on regions, threads or the file's format."""
+    name = choose_sample(reads, sample)
+    chosen, tally, strata, budget = (
+        selection(reads, name, filters),
+        _Tally(),
+        _strata(reads),
+        BUDGET,
+    )
+    while strata and budget > BUDGET // 20:  # what empty strata leave goes to the others
+        share = budget // len(strata)
+        results = list(workers.map(lambda spans: _visit(reads, spans, share, chosen), strata))  # noqa: B023
+        strata = [left for _, _, left in results if left]
+        for part, spent, _ in results:
+            tally.add(part)
+            budget -= spent
+    _check(reads, tally)
+    base_errors, damage = fit_base_errors(tally.bases)
+    profile = Profile(
+        sample=name,
+        filters=filters,
+        reads_seen=int(tally.fates.sum()),
+        read_length=round(tally.read_bases / max(int(tally.fates[fates.USED]), 1), 1),
+        mean_depth=round(tally.total_depth / max(int(tally.depths[1:].sum()), 1), 3),
+        duplicated_depth=fit_depth(tally.depths),
+        base_errors=_rounded(base_errors),
+        damage=_rounded(damage),
+        indel_errors=_rounded(fit_indel_errors(tally.repeats)),
+    )
+    if profile.read_length > _LONG_READ and profile.indel_errors[1][1] > _NOISY / 4:
+        log.warning(
+            "%s: these long reads are too error-prone for this model; expect many false indels",
+            reads.path,
+        )
+    return profile
+
+
+def _rounded(rates: Array) -> list:  # type: ignore[type-arg]
+    """Three figures: enough, and the same on every machine."""
+    return np.vectorize(lambda rate: float(f"{rate:.3g}"))(rates).tolist()
+
+
+def _strata(reads: ReadsFile) -> list[list[Span]]:
+    """The file's contigs, end to end, in equal parts."""
+    lengths = [reads.reference.lengths[contig] for contig in reads.contigs]
+    offsets = np.cumsum([0, *lengths]).tolist()
+    edges = [offsets[-1] * part // _STRATA for part in range(_STRATA + 1)]
+    return [
+        [
+            Span(contig, max(low, start) - start, min(high, end) - start)
+            for contig, (start, end) in zip(reads.contigs, pairwise(offsets), strict=True)
+            if max(low, start) < min(high, end)
+        ]
+        for low, high in pairwise(edges)
+    ]
+
+
+def _visit(
+    reads: ReadsFile, spans: list[Span], share: int, chosen: Selection
+) -> tuple[_Tally, int, list[Span]]:
+    """Tally from the start of `spans` until `share` bases are read. Also returns those and what is left."""
+    tally, spent = _Tally(), 0
+    for index, span in enumerate(spans):
+        for window, data, records, bases in _windows(reads, span, share - spent):
+            alignments, outcomes = align(data, records, chosen)
+            starts_here = records["start"] >= window.start
+            tally.fates += np.bincount(outcomes[starts_here], minlength=len(fates.FATES))
+            tally.read_bases += int(
+                (records["length"] * (starts_here & (outcomes == fates.USED))).sum()
+            )
+            _tally_window(tally, reads, window, alignments)
+            spent += bases
+            if spent >= share:
+                rest = [span._replace(start=window.end)] if window.end < span.end else []
+                return tally, spent, rest + spans[index + 1 :]
+    return tally, spent, []
+
+
+def _windows(reads: ReadsFile, span: Span, share: int) -> Iterator[tuple[Span, Array, Array, int]]:
+    """Windows that each begin at a read, with their records and the bases of those that start there."""
+    stream, start = reads.stream(span, 1 << 19), span.start
+    while share > 0:
+        records = stream.records
+        ahead = records[np.searchsorted(records["start"], start) :][["start", "length"]]
+        totals = np.cumsum(np.maximum(ahead["length"], 1))
+        last = int(np.searchsorted(totals, share))
+        end = min(int(ahead["start"][0]) + _MAX_WINDOW, span.end) if len(ahead) else span.end
+        end = min(end, int(ahead["start"][last]) + 1) if last < len(ahead) else end
+        if stream.frontier < end:
+            stream.read_batch()
+            continue
+        if not len(ahead):
+            return
+        bases = int(totals[np.searchsorted(ahead["start"], end) - 1])
+        window = Span(span.contig, int(ahead["start"][0]), end)
+        yield window, stream.data, records[: np.searchsorted(records["start"], end)], bases
+        share, start = share - bases, end
+        stream.discard_before(start)
+
+
+def _stated_model() -> ErrorModel:
+    indel_errors = np.full((MAX_UNIT + 1, MAX_COPIES + 1), 1e-4)
+    return build_error_model(STATED_ERRORS, np.zeros((4, 4)), indel_errors, np.inf)
+
+
+def _tally_window(tally: _Tally, reads: ReadsFile, window: Span, alignments: Alignments) -> None:
+    contig, start, end = window
+    origin, size, model = start - _MARGIN, (end - start + 1) // 2 * 2 + 2 * _MARGIN, _stated_model()
+    columns = scan(alignments, reads.reference.fetch(contig, origin, origin + size), origin, model)
+    events = find_indels(alignments, columns)
+    tally.total_depth += tally_bases(
+        tally.bases, tally.depths, alignments, columns, (start, end), model
+    )
+    tally.repeats.append(tally_repeats(alignments, columns, events, (start, end)))
+
+
+def _check(reads: ReadsFile, tally: _Tally) -> None:
+    if tally.fates[fates.NO_BASE_QUALITIES] and not tally.fates[fates.USED]:
+        raise InputError(
+            reads.path, "has no base qualities", "supply one with --default-base-quality"
+        )

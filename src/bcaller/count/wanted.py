@@ -1,0 +1,82 @@
+"""The alleles that get evidence whatever the reads show: the prior's, and those asked for."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bcaller.count.candidates import COMMON, Wanted
+from bcaller.count.counter import wanted_reach
+from bcaller.count.schema import GRID, KNOWN, REQUESTED, take
+from bcaller.formats.alleles import ALLELE
+from bcaller.formats.reference import Reference
+from bcaller.formats.regions import Regions, Span
+from bcaller.formats.sites import Sites, merge_sites, parse_sites
+from bcaller.formats.vcf_input import VcfReader
+from bcaller.jit import Array
+
+if TYPE_CHECKING:
+    from bcaller.prior.schema import Prior
+
+_COMMON_FREQUENCY = 0.005
+
+
+class Requests:
+    """The records of a VCF that lie in or near `regions` (anywhere, if None)."""
+
+    def __init__(self, path: Path, reference: Reference, regions: Regions | None) -> None:
+        reader = VcfReader(path)
+        reference.match(reader.contigs, path)
+        near = (regions or Regions.whole(reference)).widened(reference, 2 * GRID)
+        extents = {span.contig: (span.start, span.end) for span in near.cells(1 << 31)}
+        names = {name: reference.find(name) for name in reader.indexed_contigs() or ()}
+        ranges = {name: extents[contig] for name, contig in names.items() if contig in extents}
+        parts, matched, absent = (
+            defaultdict(list),
+            any(each is not None for each in names.values()),
+            [],
+        )
+        for records in reader.records(None if regions is None else ranges, genotypes=False):
+            contig = reference.find(records.contig)
+            if contig is None:
+                absent.append(records.contig)
+                continue
+            matched = True
+            off_the_end = records.positions >= reference.lengths[contig]
+            kept = near.contains(contig, records.positions) | off_the_end
+            columns = (records.ids[kept], records.refs[kept], records.alts[kept])
+            parts[contig].append(
+                parse_sites(reference, contig, records.positions[kept], columns, path)
+            )
+        if absent and (regions is None or not matched):
+            raise reference.mismatch(dict.fromkeys(absent), path)
+        self._sites = {contig: merge_sites(pieces) for contig, pieces in parts.items()}
+
+    def within(self, span: Span) -> Sites:
+        """The records whose POS is in the span."""
+        sites = self._sites.get(span.contig)
+        return merge_sites([]) if sites is None else sites.between(span.start, span.end)
+
+    def alleles_for(self, span: Span) -> Array:
+        """The alleles that may matter to counting the span."""
+        return self.within(Span(span.contig, span.start - 2 * GRID, span.end + 2 * GRID)).alleles
+
+
+def wanted_alleles(span: Span, prior: "Prior | None", requested: Array | None) -> Wanted:
+    """What `Counter.count` needs for a span. `requested` may be in any order."""
+    alleles, flags = np.empty(0, ALLELE), np.empty(0, np.uint8)
+    if prior:
+        alleles, counts, totals = prior.known(wanted_reach(span))
+        flags = np.where(counts >= _COMMON_FREQUENCY * totals, KNOWN | COMMON, KNOWN).astype(
+            np.uint8
+        )
+    if requested is None:
+        return Wanted(alleles, flags)
+    requested = take(requested, requested["key"] >= 0)
+    alleles = np.concatenate([alleles, requested], dtype=ALLELE)
+    flags = np.concatenate([flags, np.full(len(requested), REQUESTED, np.uint8)])
+    _, firsts, places = np.unique(alleles["key"], return_index=True, return_inverse=True)
+    merged = np.zeros(len(firsts), np.uint8)
+    np.bitwise_or.at(merged, places, flags)
+    return Wanted(take(alleles, firsts), merged)

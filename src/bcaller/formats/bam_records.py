@@ -1,0 +1,153 @@
+"""The layout of BAM records (SAM specification, section 4.2), and the one place that checks it."""
+
+import numpy as np
+
+from bcaller.formats.memory import load_int32, load_uint8, load_uint16, load_uint32, move_bytes
+from bcaller.jit import Array, helper, inline, kernel
+
+PAIRED, PROPER_PAIR, UNMAPPED, MATE_UNMAPPED, REVERSE = 0x1, 0x2, 0x4, 0x8, 0x10
+SECOND_OF_PAIR, SECONDARY, FAILED_QC, DUPLICATE, SUPPLEMENTARY = 0x80, 0x100, 0x200, 0x400, 0x800
+
+MATCH, INSERTION, DELETION, SKIP, SOFT_CLIP, HARD_CLIP, PADDING, EQUAL, MISMATCH = range(9)
+CONSUMES_QUERY = sum(1 << each for each in (MATCH, INSERTION, SOFT_CLIP, EQUAL, MISMATCH))
+CONSUMES_REFERENCE = sum(1 << each for each in (MATCH, DELETION, SKIP, EQUAL, MISMATCH))
+NO_QUALITY = 0xFF
+
+# Byte offsets from the start of a record, whose first four bytes give the size of the rest.
+CONTIG_AT, POSITION_AT, NAME_SIZE_AT, MAPPING_QUALITY_AT, OPERATIONS_AT = 4, 8, 12, 13, 16
+FLAG_AT, LENGTH_AT, MATE_CONTIG_AT, MATE_POSITION_AT, NAME_AT = 18, 20, 24, 28, 36
+MAX_RECORD_SIZE = 1 << 26
+SPARE_BYTES = 16  # after a buffer's last record, so that loading a whole word stays inside it
+
+# A checked record. `cigar` and `sequence` count from `offset`, so a record can be moved.
+RECORD = np.dtype(
+    [
+        ("offset", np.int64),
+        ("size", np.int32),
+        ("start", np.int32),
+        ("end", np.int32),  # at least start + 1
+        ("cigar", np.int32),
+        ("operations", np.int32),
+        ("sequence", np.int32),
+        ("length", np.int32),
+        ("flag", np.uint16),
+    ],
+    align=True,
+)
+
+# Why `index_records` stopped.
+NEEDS_MORE, PAST_SPAN, CORRUPT, UNSORTED = range(4)
+
+_ARRAY, _STRING, _HEX = b"BZH"
+_LONG_CIGAR = int.from_bytes(b"CG", "little")
+_LONG_CIGAR_TYPE = int.from_bytes(b"BI", "little")
+_VALUE_SIZES = np.zeros(256, np.int64)
+_VALUE_SIZES[list(b"AcCsSiIfd")] = 1, 1, 1, 2, 2, 4, 4, 4, 8
+
+
+@helper
+def find_tag(data: Array, record: Array, tag: int) -> int:
+    """The offset of a tag's type byte, or -1. The tag's value lies wholly inside the record."""
+    end = record["offset"] + record["size"]
+    cursor = record["offset"] + record["sequence"] + (record["length"] + 1) // 2 + record["length"]
+    while cursor + 4 <= end:
+        kind, after = data[cursor + 2], cursor + 3
+        if kind == _STRING or kind == _HEX:  # noqa: SIM109
+            while after < end and data[after]:
+                after += 1
+            after += 1
+        elif kind == _ARRAY and after + 5 <= end:
+            after += 5 + _VALUE_SIZES[data[after]] * load_uint32(data, after + 1)
+        elif _VALUE_SIZES[kind]:
+            after += _VALUE_SIZES[kind]
+        else:
+            return -1
+        if after <= end and load_uint16(data, cursor) == tag:
+            return cursor + 2
+        cursor = after
+    return -1
+
+
+@inline
+def _describe(data: Array, offset: int, size: int, record: Array) -> bool:
+    """Fill in `record`. Returns False if its parts do not fit inside it or disagree."""
+    cigar = NAME_AT + load_uint8(data, offset + NAME_SIZE_AT)
+    operations, length = (
+        load_uint16(data, offset + OPERATIONS_AT),
+        load_int32(data, offset + LENGTH_AT),
+    )
+    sequence = cigar + 4 * operations
+    if cigar == NAME_AT or length < 0 or sequence + (length + 1) // 2 + length > size:
+        return False
+    start, flag = load_int32(data, offset + POSITION_AT), load_uint16(data, offset + FLAG_AT)
+    record["offset"], record["size"], record["start"], record["flag"] = offset, size, start, flag
+    record["sequence"], record["length"] = sequence, length
+    if operations == 2 and load_uint32(data, offset + cigar) == length << 4 | SOFT_CLIP:
+        tag = find_tag(data, record, _LONG_CIGAR)  # where a CIGAR too long for its field is kept
+        if tag >= 0 and load_uint16(data, tag) == _LONG_CIGAR_TYPE:
+            cigar, operations = tag + 6 - offset, load_uint32(data, tag + 2)
+    query_bases = reference_bases = 0
+    for index in range(0 if flag & UNMAPPED else operations):
+        word = load_uint32(data, offset + cigar + 4 * index)
+        if word & 15 > MISMATCH:
+            return False
+        query_bases += (word >> 4) * (CONSUMES_QUERY >> (word & 15) & 1)
+        reference_bases += (word >> 4) * (CONSUMES_REFERENCE >> (word & 15) & 1)
+    record["cigar"], record["operations"] = cigar, operations
+    record["end"] = start + max(reference_bases, 1)
+    unaligned = flag & UNMAPPED or operations == 0 or length == 0
+    return (
+        start >= -1 and start + reference_bases < 2**31 - 1 and (unaligned or query_bases == length)
+    )
+
+
+@kernel
+def index_records(
+    data: Array,
+    cursor: int,
+    filled: int,
+    records: Array,
+    count: int,
+    span: tuple[int, int, int],
+    contigs: int,
+    latest: int,
+) -> tuple[int, int, int, int]:
+    """Check the records in data[cursor:filled], and append those that overlap `span`.
+
+    `latest` is the start of the last record seen. Returns why it stopped, and the new
+    cursor, count and latest. `records` has room for as many as the bytes could hold.
+    """
+    contig, span_start, span_end = span
+    while cursor + 4 <= filled:
+        size = load_int32(data, cursor) + 4
+        if not NAME_AT < size <= MAX_RECORD_SIZE:
+            return CORRUPT, cursor, count, latest
+        if cursor + size > filled:
+            break
+        record, its_contig = records[count], load_int32(data, cursor + CONTIG_AT)
+        if not (-1 <= its_contig < contigs and _describe(data, cursor, size, record)):
+            return CORRUPT, cursor, count, latest
+        if its_contig > contig or its_contig < 0:
+            return PAST_SPAN, cursor, count, latest
+        if its_contig < contig or record["start"] < latest:
+            return UNSORTED, cursor, count, latest
+        latest = record["start"]
+        if latest >= span_end:
+            return PAST_SPAN, cursor, count, latest
+        count += record["end"] > span_start
+        cursor += size
+    return NEEDS_MORE, cursor, count, latest
+
+
+@kernel
+def keep_records(data: Array, records: Array, position: int) -> tuple[int, int]:
+    """Move the records that end after `position` to the front. Returns their count and size."""
+    address, count, cursor = np.int64(data.ctypes.data), 0, 0
+    for index in range(len(records)):
+        if records[index]["end"] > position:
+            records[count] = records[index]
+            record = records[count]
+            move_bytes(address + cursor, address + record["offset"], record["size"])
+            record["offset"] = cursor
+            count, cursor = count + 1, cursor + record["size"]
+    return count, cursor

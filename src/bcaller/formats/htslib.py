@@ -1,0 +1,188 @@
+"""The few calls into pysam's htslib that pysam has no batch form of: index queries and CRAM.
+
+Structure layouts are those of htslib's public headers, hts.h and sam.h.
+"""
+
+import ctypes
+import os
+import weakref
+from collections.abc import Iterator
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_uint32, c_uint64, c_void_p
+from typing import Any
+
+import numpy as np
+import pysam.libchtslib
+
+from bcaller.formats import bam_records
+from bcaller.formats.memory import (
+    call_c,
+    load_int32,
+    load_int64,
+    load_uint8,
+    load_uint16,
+    move_bytes,
+)
+from bcaller.jit import Array, inline, kernel
+
+_DECODE_MD, _REQUIRED_FIELDS = 0, 18  # hts_fmt_option
+_ALL_BUT_TLEN_AND_TAGS = 0x16FF  # sam_fields; the read group stays
+_BAM1_SIZE = 72
+_POS, _TID, _QUAL, _FLAG, _L_QNAME, _N_CIGAR, _L_QSEQ, _MTID, _MPOS = (
+    0,
+    8,
+    14,
+    16,
+    18,
+    20,
+    24,
+    28,
+    32,
+)
+_ISIZE, _DATA, _L_DATA = 40, 56, 64
+_LONG_CIGAR_TAG = int.from_bytes(b"CGBI", "little")
+_END, _FULL = -1, 0
+
+
+class _Iterator(ctypes.Structure):
+    """The start of hts_itr_t."""
+
+    _fields_ = (
+        ("flags", c_uint32),
+        ("tid", c_int),
+        ("n_off", c_int),
+        ("unused_ints", c_int * 2),
+        ("range", c_int64 * 2),
+        ("reg_list", c_void_p),
+        ("current_ints", c_int * 3),
+        ("current_positions", c_int64 * 4),
+        ("off", POINTER(c_uint64)),
+    )
+
+
+_library = ctypes.CDLL(pysam.libchtslib.__file__)
+
+
+def _function(name: str, result: Any, *arguments: Any) -> Any:
+    function = getattr(_library, name)
+    function.restype, function.argtypes = result, arguments
+    return function
+
+
+_open = _function("hts_open", c_void_p, c_char_p, c_char_p)
+_close = _function("hts_close", c_int, c_void_p)
+_set_reference = _function("hts_set_fai_filename", c_int, c_void_p, c_char_p)
+_set_option = _function("hts_set_opt", c_int, c_void_p, c_int)  # variadic
+_load_index = _function("sam_index_load", c_void_p, c_void_p, c_char_p)
+_free_index = _function("hts_idx_destroy", None, c_void_p)
+_query = _function("sam_itr_queryi", POINTER(_Iterator), c_void_p, c_int, c_int64, c_int64)
+_free_iterator = _function("hts_itr_destroy", None, c_void_p)
+_new_record = _function("bam_init1", c_void_p)
+_free_record = _function("bam_destroy1", None, c_void_p)
+_NEXT = ctypes.cast(_library.hts_itr_next, c_void_p).value
+
+
+class HtslibError(Exception):
+    pass
+
+
+def _release(file: int, index: int | None) -> None:
+    _free_index(index)
+    _close(file)
+
+
+class IndexedFile:
+    """An open BAM or CRAM with its index. For one thread at a time."""
+
+    def __init__(self, path: str, cram_reference: str | None) -> None:
+        self._file = _open(os.fsencode(path), b"r")
+        if not self._file:
+            raise HtslibError
+        self._index = _load_index(self._file, os.fsencode(path))
+        weakref.finalize(self, _release, self._file, self._index)
+        if not self._index:
+            raise HtslibError
+        if cram_reference:
+            if _set_reference(self._file, os.fsencode(cram_reference)):
+                raise HtslibError
+            _set_option(self._file, _DECODE_MD, c_int(0))
+            _set_option(self._file, _REQUIRED_FIELDS, c_int(_ALL_BUT_TLEN_AND_TAGS))
+
+    def _iterator(self, contig: int, start: int, end: int) -> Any:
+        iterator = _query(self._index, contig, start, end)
+        if not iterator:
+            raise HtslibError
+        return iterator
+
+    def first_offset(self, contig: int, start: int, end: int) -> int | None:
+        """A BAM's virtual offset at or before the first read in the range; None if it has none."""
+        iterator = self._iterator(contig, start, end)
+        offset = iterator.contents.off[0] if iterator.contents.n_off else None
+        _free_iterator(iterator)
+        return offset
+
+    def decode(self, contig: int, start: int, end: int, size: int) -> Iterator[Array]:
+        """A CRAM's reads in the range, as pieces of uncompressed BAM of about `size` bytes."""
+        iterator, address = self._iterator(contig, start, end), _new_record()
+        record = np.ctypeslib.as_array((ctypes.c_uint8 * _BAM1_SIZE).from_address(address))
+        handles = (_NEXT, ctypes.addressof(iterator.contents), address, self._file)
+        piece = np.empty(size + bam_records.MAX_RECORD_SIZE, np.uint8)  # pages left unused are free
+        try:
+            status = _FULL
+            while status == _FULL:
+                status, filled = _decode(handles, record, piece, size)
+                if status < _END:
+                    raise HtslibError
+                yield piece[:filled]
+        finally:
+            _free_record(address)
+            _free_iterator(iterator)
+
+
+@inline
+def _put(out: Array, cursor: int, word: int) -> int:
+    for index in range(4):
+        out[cursor + index] = word >> 8 * index & 0xFF
+    return cursor + 4
+
+
+@kernel
+def _decode(
+    handles: tuple[int, int, int, int], record: Array, out: Array, size: int
+) -> tuple[int, int]:
+    next_function, iterator, address, file = handles
+    target, cursor = np.int64(out.ctypes.data), 0
+    while cursor < size:
+        status = call_c(next_function, 0, iterator, address, file)
+        if status < 0:
+            return np.int64(status), cursor
+        source, variable = load_int64(record, _DATA), load_int32(record, _L_DATA)
+        padded_name, operations = load_uint16(record, _L_QNAME), load_int32(record, _N_CIGAR)
+        name = padded_name - load_uint8(record, _QUAL + 1)
+        length, too_long = load_int32(record, _L_QSEQ), operations > 0xFFFF
+        record_size = bam_records.NAME_AT + variable - padded_name + name + 16 * too_long
+        if record_size > bam_records.MAX_RECORD_SIZE:
+            return _END - 1, cursor
+        for word in (
+            record_size - 4,
+            load_int32(record, _TID),
+            load_int64(record, _POS),
+            name | load_uint8(record, _QUAL) << 8,
+            (2 if too_long else operations) | load_uint16(record, _FLAG) << 16,
+            length,
+            load_int32(record, _MTID),
+            load_int64(record, _MPOS),
+            load_int64(record, _ISIZE),
+        ):
+            cursor = _put(out, cursor, word)
+        move_bytes(target + cursor, source, name)
+        cursor, moved = cursor + name, 4 * operations * too_long
+        if too_long:  # the real CIGAR goes in a tag, as in a BAM file
+            cursor = _put(out, cursor, length << 4 | bam_records.SOFT_CLIP)
+            cursor = _put(out, cursor, bam_records.SKIP)
+        move_bytes(target + cursor, source + padded_name + moved, variable - padded_name - moved)
+        cursor += variable - padded_name - moved
+        if too_long:
+            cursor = _put(out, _put(out, cursor, _LONG_CIGAR_TAG), operations)
+            move_bytes(target + cursor, source + padded_name, moved)
+            cursor += moved
+    return _FULL, cursor

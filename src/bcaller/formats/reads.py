@@ -1,0 +1,215 @@
+"""A sorted, indexed BAM or CRAM, read as bounded batches of raw BAM records."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pysam
+
+from bcaller.errors import InputError
+from bcaller.formats import bam_records, bgzf
+from bcaller.formats.htslib import HtslibError, IndexedFile
+from bcaller.formats.reference import Reference
+from bcaller.formats.regions import Span
+from bcaller.jit import Array
+
+BATCH_BYTES = 1 << 22
+_STEP_BYTES = 1 << 18  # records are checked while still in the cache; also the most read in vain
+
+
+class ReadsFile:
+    """The header of a reads file, matched to a reference. Safe to share among threads."""
+
+    def __init__(self, path: Path, reference: Reference) -> None:
+        self.path, self.reference = path, reference
+        # htslib looks along this path for sequences that the FASTA lacks, by default on the web.
+        os.environ["REF_PATH"] = os.devnull
+        header, self.is_cram = self._read_header()
+        self.names = [line["SN"] for line in header.get("SQ", [])]
+        self.read_groups: list[dict[str, str]] = header.get("RG", [])
+        matched = reference.match({line["SN"]: line["LN"] for line in header.get("SQ", [])}, path)
+        self._numbers = {matched[name]: at for at, name in enumerate(self.names) if name in matched}
+        self._cram_reference = self._reference_by_our_names() if self.is_cram else None
+        self._local = threading.local()
+
+    def _read_header(self) -> tuple[dict[str, Any], bool]:
+        try:
+            with pysam.AlignmentFile(str(self.path), check_sq=False) as file:
+                header: dict[str, Any] = file.header.to_dict()
+                is_cram, is_bam, indexed = file.is_cram, file.is_bam, file.has_index()
+        except (OSError, ValueError, NotImplementedError) as error:
+            if "truncated" in str(error):
+                raise bgzf.damaged(self.path) from error
+            raise InputError(
+                self.path, "is not a readable BAM or CRAM", "check the file"
+            ) from error
+        if not header.get("SQ"):
+            raise InputError(self.path, "has no aligned reads", "align them to the reference")
+        order = header.get("HD", {}).get("SO")
+        if not (is_bam or is_cram) or (not indexed and order in ("queryname", "unsorted")):
+            raise self._unsorted()
+        if not indexed:
+            raise InputError(
+                self.path, "has no readable index", "sort it if need be, then run `samtools index`"
+            )
+        return header, is_cram
+
+    def _reference_by_our_names(self) -> str:
+        """The FASTA as htslib should open it: with an index that uses this file's contig names."""
+        path, names = self.reference.path, self.reference.names
+        if all(self.names[ours] == names[contig] for contig, ours in self._numbers.items()):
+            return str(path)
+        places = [line.partition("\t")[2] for line in Path(f"{path}.fai").read_text().splitlines()]
+        self._renamed_index = tempfile.NamedTemporaryFile("w", suffix=".fai")  # noqa: SIM115
+        self._renamed_index.writelines(
+            f"{self.names[ours]}\t{places[contig]}\n" for contig, ours in self._numbers.items()
+        )
+        self._renamed_index.flush()
+        return f"{path}##idx##{self._renamed_index.name}"
+
+    @property
+    def contigs(self) -> list[int]:
+        """The reference's contigs that this file lists."""
+        return sorted(self._numbers)
+
+    def require_all_contigs(self) -> None:
+        """Refuse a file with reads on contigs that the reference lacks: they would be lost."""
+        known = set(self._numbers.values())
+        with pysam.AlignmentFile(str(self.path), format_options=[b"required_fields=0x2e"]) as file:
+            stray = [
+                name
+                for number, name in enumerate(self.names)
+                if number not in known and next(file.fetch(tid=number), None) is not None
+            ]
+        if stray:
+            raise InputError(
+                self.path,
+                f"has reads on {len(stray)} contigs that {self.reference.path} lacks, such as {stray[0]}",
+                "use the FASTA that they were aligned to, or choose regions with -r or -R",
+            )
+
+    def stream(self, span: Span, batch_bytes: int = BATCH_BYTES) -> "RecordStream":
+        """The reads that overlap `span`. A thread reads one stream of a file at a time."""
+        return RecordStream(
+            self, span._replace(contig=self._numbers.get(span.contig, -1)), batch_bytes
+        )
+
+    def _pieces(self, span: Span) -> Generator[Any]:
+        """Uncompressed BAM, from the first record that may overlap a span of this file's contig."""
+        if span.contig < 0:
+            return
+        try:
+            if not hasattr(self._local, "file"):
+                self._local.file = IndexedFile(str(self.path), self._cram_reference)
+            if self.is_cram:
+                yield from self._local.file.decode(*span, _STEP_BYTES)
+                return
+            offset = self._local.file.first_offset(*span)
+        except HtslibError as error:
+            raise self._undecodable() if self.is_cram else bgzf.damaged(self.path) from error
+        if offset is not None:
+            with self.path.open("rb") as handle:
+                handle.seek(offset >> 16)
+                blocks = bgzf.inflate_blocks(handle, self.path)
+                first = next(blocks, b"")
+                if len(first) < offset & 0xFFFF:
+                    raise bgzf.damaged(self.path)
+                yield first[offset & 0xFFFF :]
+                yield from blocks
+
+    def _undecodable(self) -> InputError:
+        return InputError(
+            self.path,
+            f"cannot be decoded with {self.reference.path}: the sequences' checksums differ, or it is corrupt",
+            "give the very FASTA that it was written with",
+        )
+
+    def _unsorted(self) -> InputError:
+        return InputError(
+            self.path,
+            "is not a BAM or CRAM sorted by coordinate, or its index is another file's",
+            "run `samtools sort`, then `samtools index`",
+        )
+
+
+class RecordStream:
+    """Checked records in file order. They stay in `data` until the reader discards them."""
+
+    def __init__(self, file: ReadsFile, span: Span, batch_bytes: int) -> None:
+        self._file, self._span, self._batch_bytes = file, span, batch_bytes
+        self._pieces = file._pieces(span)
+        self.data = np.empty(batch_bytes + 4 * _STEP_BYTES, np.uint8)
+        self._records = self._room_for(self.data)
+        self._count = self._checked = self._filled = 0
+        self._latest = -1
+        self.finished = False
+
+    @staticmethod
+    def _room_for(data: Array) -> Array:
+        return np.empty(len(data) // bam_records.NAME_AT + 1, bam_records.RECORD)
+
+    @property
+    def records(self) -> Array:
+        return self._records[: self._count]
+
+    @property
+    def frontier(self) -> int:
+        """Every read of the span that starts before this position has been read."""
+        return self._span.end if self.finished else self._latest
+
+    def read_batch(self) -> None:
+        """Read on by a batch, or by as much as is held already: deep piles cost linear time."""
+        goal = self._filled + max(self._batch_bytes, self._filled)
+        while self._filled < goal and not self.finished:
+            ended = self._fill(min(goal, self._filled + _STEP_BYTES))
+            status, self._checked, self._count, self._latest = bam_records.index_records(
+                self.data,
+                self._checked,
+                self._filled,
+                self._records,
+                self._count,
+                tuple(self._span),  # type: ignore[arg-type]
+                len(self._file.names),
+                self._latest,
+            )
+            cut_short = ended and status == bam_records.NEEDS_MORE and self._checked < self._filled
+            if status == bam_records.CORRUPT or cut_short:
+                raise InputError(
+                    self._file.path,
+                    "has a corrupt record, or an index that is another file's",
+                    "run `samtools index` again, or copy the file again",
+                )
+            if status == bam_records.UNSORTED:
+                raise self._file._unsorted()
+            self.finished = ended or status == bam_records.PAST_SPAN
+
+    def _fill(self, goal: int) -> bool:
+        """Append bytes up to `goal` or a little past it. Returns whether the file has ended."""
+        view = memoryview(self.data)  # type: ignore[arg-type]
+        for piece in self._pieces:
+            end = self._filled + len(piece)
+            if end + bam_records.SPARE_BYTES > len(view):
+                view = memoryview(self._grow(2 * end))  # type: ignore[arg-type]
+            view[self._filled : end] = piece
+            self._filled = end
+            if end >= goal:
+                return False
+        return True
+
+    def _grow(self, size: int) -> Array:
+        data, records = self.data[: self._filled], self.records
+        self.data = np.empty(size, np.uint8)
+        self._records = self._room_for(self.data)
+        self.data[: len(data)], self._records[: len(records)] = data, records
+        return self.data
+
+    def discard_before(self, position: int) -> None:
+        """Drop the records that end at or before `position`."""
+        unchecked = self.data[self._checked : self._filled]
+        self._count, self._checked = bam_records.keep_records(self.data, self.records, position)
+        self._filled = self._checked + len(unchecked)
+        self.data[self._checked : self._filled] = unchecked
