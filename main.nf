@@ -9,7 +9,7 @@ include { PROFILE } from './modules/profile.nf'
 include { BUILD_PRIOR } from './modules/stages/build_prior.nf'
 include { INPUTS } from './modules/stages/inputs.nf'
 include { inputFile ; readJson ; stageable } from './modules/support/files.nf'
-include { helpText ; readSettings } from './modules/support/parameters.nf'
+include { helpText ; readSettings ; repeatToolError } from './modules/support/parameters.nf'
 include { flags } from './modules/support/shell.nf'
 
 workflow {
@@ -80,11 +80,4 @@ def readPlan(listing) {
         needs: plan['call'],
         users: users,
     ]
-}
-
-// A tool explains bad input in one line, which Nextflow buries in a page of detail.
-def repeatToolError(run) {
-    run.onComplete {
-        run.errorReport?.find(/bcaller: error: .*/) { line -> System.err.println("\n${line}") }
-    }
 }

@@ -31,7 +31,8 @@ workflow BUILD_PRIOR {
         .groupTuple(sort: { part -> part.name })
         .map { _key, paths -> paths }
     PRIOR(allParts.mix(sources.unindexed.map { pairs -> pairs*.first() }), reference, options)
+    prior = PRIOR.out.collect()
 
     emit:
-    PRIOR.out.collect()
+    prior
 }

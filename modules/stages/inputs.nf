@@ -53,11 +53,14 @@ workflow INPUTS {
         .map { sample, paths, index -> [sample, paths + [index]] }
         .mix(alignments.filter { _sample, paths -> paths.size() > 1 })
 
-    emit:
-    reference = reference // [fasta, its indexes]
-    reads = reads // sample, [reads, index]
     population = checked.map { run -> run.population }
     truths = samples
         .filter { sample -> sample.truth != [] }
         .map { sample -> [sample.id, stageable(sample.truth), stageable(sample.confident)] }
+
+    emit:
+    reference // [fasta, its indexes]
+    reads // sample, [reads, index]
+    population // one list of files
+    truths // sample, truth, confident
 }

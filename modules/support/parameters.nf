@@ -89,3 +89,14 @@ def checkTogether(settings) {
         error('--window: applies to a new prior; give --population too, or leave it out')
     }
 }
+
+// A tool explains bad input in one line, which Nextflow buries in a page of detail.
+def repeatToolError(run) {
+    def spellings = parameters().keySet().collectEntries { name -> ["--${name.replace('_', '-')}".toString(), '--' + name] }
+    run.onComplete {
+        run.errorReport?.find(/bcaller: error: .*/) { line ->
+            // To Nextflow, -r names a git revision.
+            System.err.println('\n' + line.replace(spellings + ['-r or -R': '--region or --regions_file']))
+        }
+    }
+}

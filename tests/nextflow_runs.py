@@ -1,0 +1,61 @@
+"""Run the real Nextflow on this checkout, and read what it made."""
+
+import csv
+import gzip
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parents[1]
+TOOLS = Path(sys.executable).parent
+SEARCHED = os.pathsep.join([str(TOOLS), str(ROOT / ".venv" / "bin"), os.environ["PATH"]])
+# How Nextflow 26 reads scripts and parameters.
+STRICT = {"NXF_SYNTAX_PARSER": "v2", "NXF_DISABLE_PARAMS_TYPE_DETECTION": "true"}
+
+
+class Run(NamedTuple):
+    status: int
+    output: str
+    tasks: list[str]  # those that ran, as "PROCESS (tag)"; cached ones are left out
+
+
+def nextflow(folder, *arguments, **environment):
+    program = os.environ.get("BCALLER_NEXTFLOW") or shutil.which("nextflow", path=SEARCHED)
+    assert program, "there is no nextflow; run `make install`"
+    done = subprocess.run(
+        [program, *map(str, arguments)],
+        cwd=folder,
+        env=os.environ | {"PATH": SEARCHED, "NXF_ANSI_LOG": "false"} | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=900,
+    )
+    submitted = (line.partition("Submitted process > ")[2] for line in done.stdout.splitlines())
+    return Run(done.returncode, done.stdout, [name.split(":")[-1] for name in submitted if name])
+
+
+def pipeline(folder, *arguments, **environment):
+    return nextflow(folder, "run", ROOT, *arguments, **environment)
+
+
+def succeeded(run):
+    assert run.status == 0, run.output
+    return run
+
+
+def write_sheet(path, *rows):
+    with path.open("w", newline="") as handle:
+        csv.writer(handle).writerows([("sample", "reads", "truth", "confident"), *rows])
+    return path
+
+
+def vcf_lines(path):
+    return gzip.decompress(path.read_bytes()).decode().splitlines()
+
+
+def records(path):
+    return [line for line in vcf_lines(path) if not line.startswith("#")]

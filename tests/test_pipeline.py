@@ -1,0 +1,234 @@
+"""Whole runs through the real Nextflow. Each costs seconds, so each checks several things."""
+
+import json
+import re
+import shutil
+import subprocess
+from collections import Counter
+
+import pyarrow.parquet
+import pysam
+import pysam.bcftools
+import pytest
+from nextflow_runs import (
+    ROOT,
+    STRICT,
+    nextflow,
+    pipeline,
+    records,
+    succeeded,
+    vcf_lines,
+    write_sheet,
+)
+
+from bcaller.cli.main import main
+
+AWKWARD = "-é 'a' \"b\" $(touch INJECTED) `touch INJECTED` $HOME <script>*[1]"
+SOURCES = ("main.nf", "nextflow.config", "conf", "modules")
+
+
+def tool(*arguments):
+    assert main([*map(str, arguments)]) == 0
+
+
+def tree(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+
+
+def processes(run):
+    return Counter(task.split(" ")[0] for task in run.tasks)
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("simulated")
+    tool("simulate", "-o", folder, "--length", 24000, "--panel-size", 30, "--samples", 2)
+    tool(
+        "prior",
+        "-f",
+        folder / "reference.fa",
+        "-o",
+        folder / "prior.h5",
+        folder / "population.vcf.gz",
+    )
+    return folder
+
+
+def test_the_test_profile_needs_no_files_and_suits_the_strict_parser(tmp_path):
+    run = succeeded(pipeline(tmp_path, "-profile", "test", "--keep_duplicates", "false", **STRICT))
+    assert [processes(run)[name] for name in ("PRIOR_PART", "COUNT", "CALL")] == [2, 2, 2]
+    assert tree(tmp_path / "results" / "sample1") == {
+        *(f"sample1.{kind}" for kind in ("vcf.gz", "vcf.gz.tbi", "profile.json")),
+        *(f"evaluation/{name}" for name in ("summary.json", "curve.tsv", "annotated.vcf.gz")),
+        "evaluation/annotated.vcf.gz.tbi",
+    }
+    summary = json.loads((tmp_path / "results/sample1/evaluation/summary.json").read_text())
+    assert summary["snp"]["f1"] > 0.98
+    assert not any("keep-dup" in path.read_text() for path in tmp_path.glob("work/*/*/.command.sh"))
+
+
+def test_shards_give_the_tools_records_and_resume_adds_only_the_new_samples(tmp_path, data):
+    inputs = tmp_path / "in puts (1)"
+    inputs.mkdir()
+    fasta = inputs / "ref's.fa.gz"
+    pysam.tabix_compress(str(data / "reference.fa"), str(fasta))
+    shutil.copy(data / "sample1.bam", inputs / f"{AWKWARD}.bam")
+    shutil.copy(data / "sample1.truth.vcf.gz", inputs / "$USER;.vcf.gz")
+    with pysam.FastaFile(str(data / "reference.fa")) as reference:
+        contigs = reference.references
+    for contig in contigs:  # one base name in two folders
+        (inputs / contig).mkdir()
+        part = str(inputs / contig / "sites.vcf.gz")
+        options = ("-r", contig, "-Oz", "-o", part, "--write-index=tbi")
+        pysam.bcftools.view(*options, str(data / "population.vcf.gz"), catch_stdout=False)
+    cram = ("-C", "-T", str(data / "reference.fa"), "-o", str(tmp_path / "second.cram"))
+    pysam.view(*cram, str(data / "sample2.bam"), catch_stdout=False)
+    with pysam.AlignmentFile(data / "sample1.bam") as template:
+        pysam.AlignmentFile(inputs / "empty.bam", "wb", template=template).close()
+    first = (AWKWARD, f"{AWKWARD}.bam", "$USER;.vcf.gz", data / "confident.bed")
+    sheet = write_sheet(inputs / "samples.csv", first)
+    given = tree(inputs)
+    command = ["--input", sheet, "--fasta", fasta, "--population", inputs / "*" / "sites*"]
+    command += ["--shard_size", "12kb", "--outdir", "out put"]
+
+    run = succeeded(pipeline(tmp_path, *command))
+    assert [processes(run)[name] for name in ("PRIOR_PART", "COUNT", "CALL")] == [2, 4, 4]
+
+    # The CRAM's path is from the launch folder, the others' from the sheet's.
+    write_sheet(sheet, ("007", "second.cram"), first, ("empty", "empty.bam"))
+    run = succeeded(pipeline(tmp_path, *command, "--save_counts", "-resume"))
+    others = [task for task in run.tasks if not re.search(r"\((007|empty)", task)]
+    assert [task.split(" ")[0] for task in others] == ["CHECK_SAMPLESHEET"]
+
+    results = tmp_path / "out put"
+    for name, reads in ((AWKWARD, data / "sample1.bam"), ("007", data / "sample2.bam")):
+        alone = tmp_path / "alone.vcf.gz"
+        options = ("--prior", data / "prior.h5", f"--sample={name}")
+        tool("call", "-f", data / "reference.fa", "-o", alone, *options, reads)
+        assert len(records(alone)) > 20
+        assert vcf_lines(results / name / f"{name}.vcf.gz") == vcf_lines(alone)
+    with pysam.VariantFile(results / "empty" / "empty.vcf.gz") as empty:
+        assert (list(empty.header.samples), list(empty.fetch(contigs[0]))) == (["empty"], [])
+    counts = (results / "empty" / "counts").iterdir()
+    assert [pyarrow.parquet.read_table(path).num_rows for path in counts] == [0] * 4
+    assert (results / AWKWARD / "evaluation" / "summary.json").exists()
+    assert tree(inputs) == given
+    assert not list(tmp_path.rglob("INJECTED"))
+
+
+def test_regions_model_and_filters_reach_the_tools(tmp_path, data):
+    with pysam.FastaFile(str(data / "reference.fa")) as reference:
+        one, two = reference.references
+    bed = tmp_path / "targets.bed"
+    bed.write_text(f"{two}\t9000\t9900\n{one}\t100\t7000\n{one}\t6500\t13001\n")
+    sheet = write_sheet(
+        tmp_path / "s.csv", ("s", data / "sample1.bam", data / "sample1.truth.vcf.gz")
+    )
+    options = ["--fasta", data / "reference.fa", "--prior", data / "prior.h5", "--model", "beta"]
+    options += ["--regions_file", bed, "--min_mapping_quality", 0, "--keep_duplicates"]
+    succeeded(pipeline(tmp_path, "--input", sheet, "--shard_size", 14000, "--threads", 2, *options))
+
+    alone = tmp_path / "alone.vcf.gz"
+    spelled = [word.replace("_", "-") if isinstance(word, str) else word for word in options]
+    tool("call", "-o", alone, "--sample", "s", *spelled, data / "sample1.bam")
+    assert len(records(alone)) > 10
+    assert vcf_lines(tmp_path / "results/s/s.vcf.gz") == vcf_lines(alone)
+    summary = json.loads((tmp_path / "results/s/evaluation/summary.json").read_text())
+    assert summary["snp"]["recall"] > 0.9  # truth outside the regions is not counted as missed
+
+
+def test_reads_on_a_contig_that_the_fasta_lacks_end_the_run_with_the_tools_line(tmp_path, data):
+    (tmp_path / "half.fa").write_text(">" + (data / "reference.fa").read_text().split(">")[1])
+    sheet = write_sheet(tmp_path / "s.csv", ("s", data / "sample1.bam"))
+    run = pipeline(tmp_path, "--input", sheet, "--fasta", "half.fa", **STRICT)
+    assert run.status == 1
+    assert re.search(
+        r"^bcaller: error: .*sample1.bam.*half.fa lacks.*--region", run.output, re.MULTILINE
+    )
+    assert not list(tmp_path.glob("results/**/*.vcf.gz"))
+
+
+def test_every_bad_path_is_cited_before_any_work(tmp_path, data):
+    (tmp_path / "sheets").mkdir()
+    for twin in ("twin.bam", "sheets/twin.bam"):
+        (tmp_path / twin).touch()
+    rows = ("a", data / "sample1.bam"), ("b", "twin.bam"), ("c", data / "sample2.bam", "lost.vcf")
+    sheet = write_sheet(tmp_path / "sheets" / "s.csv", *rows)
+    options = ("--fasta", data / "reference.fa", "--population", data / "population.vcf.gz")
+    run = pipeline(tmp_path, "--input", sheet, *options)
+    assert (run.status, list(processes(run))) == (1, ["CHECK_SAMPLESHEET"])
+    assert "s.csv, line 3: reads twin.bam could be" in run.output
+    assert "s.csv, line 4: truth lost.vcf is not a file" in run.output
+
+
+def test_an_earlier_result_that_is_now_an_input_is_not_replaced(tmp_path, data):
+    (tmp_path / "results" / "s").mkdir(parents=True)
+    truth = shutil.copy(data / "sample1.truth.vcf.gz", tmp_path / "results" / "s" / "s.vcf.gz")
+    sheet = write_sheet(tmp_path / "s.csv", ("s", data / "sample1.bam", truth))
+    run = pipeline(tmp_path, "--input", sheet, "--fasta", data / "reference.fa")
+    assert (run.status, list(processes(run))) == (1, ["CHECK_SAMPLESHEET"])
+    assert "s.vcf.gz: is an input, and this run would replace it" in run.output
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--shard-size 5Mb", "--shard-size: is not a parameter; use --shard_size"),
+        ("--population a.vcf b.vcf", "b.vcf: belongs to no parameter; quote a glob"),
+        ("--input s.csv --fasta f.fa --prior p --population v", "exclude each other"),
+    ],
+)
+def test_a_mistyped_command_starts_nothing(tmp_path, words, message):
+    run = pipeline(tmp_path, *words.split())
+    assert (run.status, run.tasks) == (1, [])
+    assert message in run.output
+
+
+def test_help_and_the_manual_list_every_parameter(tmp_path):
+    declared = re.findall(
+        r"^    (\w+) = ", (ROOT / "nextflow.config").read_text().split("}")[0], re.M
+    )
+    run = succeeded(pipeline(tmp_path, "--help"))
+    assert re.findall(r"^  --(\w+)", run.output, re.MULTILINE) == declared
+    manual = (ROOT / "docs" / "pipeline.md").read_text()
+    assert [name for name in declared if f"`--{name}" not in manual] == []
+
+
+def test_real_reads_reach_the_accuracy_target(tmp_path, shared):
+    folder = shared / "data" / "reads" / "na12878-novaseq-chr21"
+    files = [folder / name for name in ("truth.vcf.gz", "confident.bed", "ref.fa.gz")]
+    sheet = write_sheet(tmp_path / "s.csv", ("NA12878", folder / "reads.bam"))
+    population = shutil.copy(folder / "population.1000g-30x.vcf.gz", tmp_path)  # with no index
+    run = succeeded(
+        pipeline(tmp_path, "--input", sheet, "--fasta", files[2], "--population", population)
+    )
+    assert "PRIOR_PART" not in processes(run)
+    command = [shared / "bench" / "score", tmp_path / "results/NA12878/NA12878.vcf.gz", *files]
+    score = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    assert score["snp"]["f1"] >= 0.995
+
+
+def test_three_real_samples_on_two_contigs(tmp_path, shared):
+    folder = shared / "data" / "reads" / "nygc-3samples-chr21-chr22"
+    samples = {"NA12878": "reads", "NA19401": "NA19401.notruth", "NA20359": "NA20359.notruth"}
+    rows = [(name, folder / f"{stem}.bam") for name, stem in samples.items()]
+    options = (
+        "--fasta",
+        folder / "ref.fa.gz",
+        "--population",
+        folder / "population.1000g-30x.vcf.gz",
+    )
+    succeeded(pipeline(tmp_path, "--input", write_sheet(tmp_path / "s.csv", *rows), *options))
+    for name, reads in rows:
+        alone = tmp_path / "alone.vcf.gz"
+        tool("call", "-o", alone, *options[:2], "--prior", tmp_path / "results/prior.h5", reads)
+        assert vcf_lines(tmp_path / "results" / name / f"{name}.vcf.gz") == vcf_lines(alone)
+        assert records(alone)
+
+
+def test_nextflow_lint_finds_nothing(tmp_path):
+    run = nextflow(tmp_path, "lint", *(ROOT / name for name in SOURCES))
+    if "Unknown command" in run.output:
+        pytest.skip("lint came with Nextflow 25.04")
+    assert "had no errors" in succeeded(run).output
+    assert "Warn" not in run.output
