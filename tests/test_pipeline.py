@@ -228,7 +228,7 @@ def test_three_real_samples_on_two_contigs(tmp_path, shared):
 
 def test_nextflow_lint_finds_nothing(tmp_path):
     run = nextflow(tmp_path, "lint", *(ROOT / name for name in SOURCES))
-    if "Unknown command" in run.output:
+    if "Expected a command" in run.output:
         pytest.skip("lint came with Nextflow 25.04")
     assert "had no errors" in succeeded(run).output
     assert "Warn" not in run.output

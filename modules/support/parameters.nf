@@ -43,18 +43,24 @@ def readSettings(given, strayWords) {
     if (strayWords) {
         error("${strayWords[0]}: belongs to no parameter; quote a glob, as in --population 'chr*.vcf.gz'")
     }
-    // Only the command line is checked, since a site's config may set parameters of its own.
-    workflow.commandLine.findAll(/(?<=\s--)[\w-]+/).each { name ->
-        if (!parameters().containsKey(name) && given.containsKey(name)) {
-            def meant = parameters().keySet().toList().closest(name)
-            error("--${name}: is not a parameter; ${meant ? 'use --' + meant[0] : 'see --help'}")
-        }
-    }
+    (given.keySet() - parameters().keySet()).each { name -> reportUnknown(name) }
     def settings = parameters().collectEntries { name, about -> [name, readValue(name, given[name], about)] }
     if (!settings.help) {
         checkTogether(settings)
     }
     return settings
+}
+
+// An error on the command line, but a warning elsewhere: a site's config may have its own parameters.
+def reportUnknown(name) {
+    // Nextflow turns --shard-size into shardSize.
+    def typed = workflow.commandLine.findAll(/(?<=\s--)[\w-]+/).find { word -> word.replace('-', '').equalsIgnoreCase(name.replace('-', '')) }
+    def meant = parameters().keySet().toList().closest(typed ?: name)
+    def message = "--${typed ?: name}: is not a parameter; ${meant ? 'use --' + meant[0] : 'see --help'}"
+    if (typed) {
+        error(message)
+    }
+    log.warn(message)
 }
 
 // Nextflow 26 passes every value as text, and earlier releases guess a type.
