@@ -1,7 +1,4 @@
 process CHECK_SAMPLESHEET {
-    // Shows its warnings, such as a column that was ignored.
-    debug true
-
     input:
     path sheet, stageAs: 'input/*'
 
@@ -10,6 +7,6 @@ process CHECK_SAMPLESHEET {
 
     script:
     """
-    bcaller-samplesheet -o samples.json ${sheet} 2>&1
+    bcaller-samplesheet -o samples.json ${sheet}
     """
 }

@@ -148,6 +148,14 @@ def test_reads_on_a_contig_that_the_fasta_lacks_end_the_run_with_the_tools_line(
     assert not list(tmp_path.glob("results/**/*.vcf.gz"))
 
 
+def test_a_tools_warning_reaches_the_user(tmp_path, data):
+    (tmp_path / "s.csv").write_text(f"sample,reads,lane\ns,{data / 'sample1.bam'},1\n")
+    options = ("--fasta", data / "reference.fa", "--region", "chr1", "--min_mapping_quality", 61)
+    run = succeeded(pipeline(tmp_path, "--input", "s.csv", *options))
+    assert "ignored the column lane" in run.output
+    assert "most reads were dropped" in run.output
+
+
 def test_every_bad_path_is_cited_before_any_work(tmp_path, data):
     (tmp_path / "sheets").mkdir()
     for twin in ("twin.bam", "sheets/twin.bam"):
