@@ -22,6 +22,10 @@ from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 Array = np.ndarray[Any, np.dtype[Any]]
+Record = Any  # one element of a structured array
+# Casts to 64 bits. An unsigned index spares numba its check for a negative one.
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+unsigned: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent

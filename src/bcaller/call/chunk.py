@@ -95,7 +95,7 @@ class Chunk:
         return alleles[np.unique(alleles["key"], return_index=True)[1]]
 
     def genotype(self, requested: Array | None) -> None:
-        """Load and genotype every sample. In a cohort each takes the others' counts into its prior."""
+        """Genotype every sample. In a cohort each takes the others' counts into its prior."""
         self.samples = [
             self._load(each, requested, self.owned) for each in range(len(self.cohort.sources))
         ]
@@ -128,7 +128,7 @@ class Chunk:
                 )
 
     def called_sites(self) -> Sites:
-        """Sites for the alleles called in any sample, and for those that an artefact explained away."""
+        """Sites for the alleles called in any sample, or explained away by an artefact."""
         called, rejected = (
             np.concatenate(
                 [plain(take(each.evidence.rows, _shown(each, field))) for each in self.genotypes],
@@ -172,7 +172,7 @@ class Chunk:
         return record_lines(name, sites, self.annotate(sites, calls), calls, thetas)
 
     def annotate(self, sites: Sites, calls: Sequence[SiteCalls]) -> Annotations:
-        """QUAL, FILTER and the prior. A site passes if any sample is probably right to carry an ALT."""
+        """QUAL, FILTER and the prior. A site passes if any sample's ALT call is probably right."""
         filters = np.full(len(sites), FILTER_NAMES.index("NoGenotype"))
         priors, artefacts = np.full(len(sites.alleles), np.nan), np.zeros(len(sites), np.int64)
         carried, sure = np.zeros(len(sites), np.bool_), np.zeros(len(sites), np.bool_)

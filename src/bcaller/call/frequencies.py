@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bcaller.count.repeats import indel_heterozygosity
 from bcaller.formats.reference import N, Reference
 from bcaller.formats.regions import Span
 from bcaller.jit import Array
@@ -12,7 +11,6 @@ from bcaller.jit import Array
 if TYPE_CHECKING:
     from bcaller.prior.schema import Prior
 
-SNP_HETEROZYGOSITY = 1e-3
 _TRANSITIONS = np.array([[0, 1, 4, 1], [1, 0, 1, 4], [4, 1, 0, 1], [1, 4, 1, 0], [2, 2, 2, 2]]) / 6
 _NO_WINDOW_RATE = 1.1e-8  # the paper's floor
 _INBREEDING = 0.01  # a sample is never quite from the panel's population
@@ -29,7 +27,7 @@ class Frequencies(NamedTuple):
     missed: Array  # the part of `rates` that a panel would not have shown
 
     def odds(self, counts: Array | float = 0.0, totals: Array | float = 0.0) -> Array:
-        """[allele, copies]: the prior of an ordered pair of haplotypes with 0, 1 or 2, over that of 0.
+        """[allele, copies]: the prior odds of an ordered pair of haplotypes with 0, 1 or 2.
 
         Column 3 is for a lone haplotype. Allele frequencies have a Dirichlet prior whose
         pseudo-count is the rate; with no counts that is the neutral spectrum. The arguments add a
@@ -65,8 +63,7 @@ class Population:
 
     def frequencies(self, rows: Array) -> Frequencies:
         is_snp, refs, alts = self._substitutions(rows)
-        rates = SNP_HETEROZYGOSITY * _TRANSITIONS[refs, alts]
-        rates[~is_snp] = _indel_rates(rows[~is_snp])
+        rates = rows["rate"] * np.where(is_snp, 3 * _TRANSITIONS[refs, alts], 1)
         counts, totals = np.zeros(len(rows)), np.zeros(len(rows))
         if self._prior and self._known and len(keys := self._known.alleles["key"]):
             places = np.searchsorted(keys, rows["key"]).clip(0, len(keys) - 1)
@@ -84,17 +81,3 @@ class Population:
             shares = self._prior.substitution[refs % N, alts]
             rates = shares * self._prior.mutation_rates(self._contig, alleles["position"])
         return np.where(is_snp, rates, np.nan)
-
-
-def _indel_rates(rows: Array) -> Array:
-    """A repeat's heterozygosity, shared among gains and losses of one unit or more."""
-    size = np.maximum(rows["deleted"], rows["inserted"]).astype(np.float64)
-    unit = np.where(rows["repeat_unit"] > 0, rows["repeat_unit"], size)
-    length = rows["repeat_length"].astype(np.float64)
-    in_repeat = (length >= 2 * unit) & (unit <= 6)
-    rate = indel_heterozygosity(np.where(in_repeat, unit, 1), np.where(in_repeat, length, 1))
-    steps = np.where(in_repeat, size / unit, size)
-    # Long repeats are very variable, with alleles many units apart.
-    share = 0.3 * steps ** -np.where(rate > 0.1, 1.2, 2.0)
-    new_bases = np.maximum(rows["inserted"] - length, 0)  # that copy nothing beside them
-    return rate * share * 0.5 ** np.minimum(new_bases, 3)

@@ -4,14 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.count.schema import PLAIN, ROBUST, Evidence, carries, locus_end, pair_count, pair_index
-from bcaller.jit import Array, helper, inline, kernel
+from bcaller.count.schema import (
+    CLUSTERING,
+    MAX_CLUSTERED_RATE,
+    PLAIN,
+    ROBUST,
+    Evidence,
+    carries,
+    locus_end,
+    pair_count,
+    pair_index,
+)
+from bcaller.jit import Array, Record, helper, inline, kernel
 
 LONE = 3  # the column of the odds for one haplotype with the allele
 _NATURAL = -np.log(10) / 10
-# One event often changes several nearby bases, so an allele that travels with the one before it
-# is likelier than chance by this factor, up to a limit.
-_CLUSTERING, _MAX_CLUSTERED_ODDS = 30.0, 0.02
 
 CALL = np.dtype(
     [
@@ -41,7 +48,7 @@ def genotype(evidence: Evidence, odds: Array, ploidies: Array) -> Genotypes:
 
 
 @inline
-def _copies(row: Array, first: int, second: int, ploidy: int) -> int:
+def _copies(row: Record, first: int, second: int, ploidy: int) -> int:
     return carries(row, first) + carries(row, second) * (ploidy == 2)
 
 
@@ -59,7 +66,7 @@ def _weigh(rows: Array, costs: Array, odds: Array, ploidy: int, posteriors: Arra
                 if pattern:
                     factor = odds[allele, 1 + (pattern == 3) if ploidy == 2 else LONE]
                     if pattern == previous:
-                        factor = max(factor, min(factor * _CLUSTERING, _MAX_CLUSTERED_ODDS))
+                        factor = max(factor, min(factor * CLUSTERING, MAX_CLUSTERED_RATE))
                     prior, previous = prior * factor, pattern
             pair = pair_index(first, second)
             posteriors[pair] = prior * np.exp(_NATURAL * (costs[pair] - least)) if prior else 0.0

@@ -6,10 +6,10 @@ import numpy as np
 
 from bcaller.call.genotypes import Genotypes
 from bcaller.call.phase import Phase
-from bcaller.count.schema import PLAIN, carries, locus_end, pair_count, pair_index
+from bcaller.count.schema import PLAIN, REALIGNED, carries, locus_end, pair_count, pair_index
 from bcaller.formats.alleles import allele_end
 from bcaller.formats.sites import UNDER_DELETION, UNUSABLE, Sites
-from bcaller.jit import Array, helper, inline, kernel
+from bcaller.jit import Array, Record, helper, inline, kernel, signed
 
 HETEROZYGOUS_COST = 3.0103  # for each fragment that lacks an allele which no read shows
 HOMOZYGOUS_COST = 32.0
@@ -54,7 +54,8 @@ def block_at(blocks: Array, positions: Array) -> tuple[Array, Array]:
 
 def call_sites(sites: Sites, genotypes: Genotypes, phase: Phase, ploidies: Array) -> SiteCalls:
     rows, likelihoods, blocks = genotypes.evidence
-    keys, order = sites.alleles["key"], np.argsort(rows["key"], kind="stable")
+    # Respelling can give a realigned locus an allele that also has a row of its own.
+    keys, order = sites.alleles["key"], np.lexsort((~rows["flags"] & REALIGNED, rows["key"]))
     places = np.append(order, -1)[np.searchsorted(rows["key"], keys, sorter=order)]
     found = np.where(np.append(rows["key"], 0)[places] == keys, places, -1)
     calls = np.zeros(len(sites), SITE_CALL)
@@ -98,7 +99,7 @@ def _home_row(loci: _Loci, found: Array) -> int:
     home, highest = -1, -1
     for row in found:
         if row >= 0:
-            weight = (np.int64(loci.calls[row]["copies"]) << 40) + (
+            weight = (signed(loci.calls[row]["copies"]) << 40) + (
                 _total(loci.rows[row]["alt_counts"]) << 8
             )
             if weight + loci.rows[row]["haplotypes"] > highest:
@@ -131,7 +132,7 @@ def _map_haplotypes(
 
 @helper
 def _from_locus(
-    loci: _Loci, home: int, alleles: Array, call: Array, costs: Array, probabilities: Array
+    loci: _Loci, home: int, alleles: Array, call: Record, costs: Array, probabilities: Array
 ) -> None:
     row, chosen, ploidy = loci.rows[home], loci.calls[home], call["ploidy"]
     for second in range(row["haplotypes"]):
@@ -149,7 +150,7 @@ def _from_locus(
 
 @helper
 def _add_unseen(
-    keys: Array, call: Array, depths: Array, confidence: float, costs: Array, probabilities: Array
+    keys: Array, call: Record, depths: Array, confidence: float, costs: Array, probabilities: Array
 ) -> None:
     """Cost the genotypes of alleles that the deciding locus lacks: no read shows those."""
     ploidy, depth, weighed = call["ploidy"], call["depth"], call["row"] >= 0
@@ -178,7 +179,7 @@ def _add_unseen(
 
 
 @helper
-def _conclude(keys: Array, call: Array, costs: Array, probabilities: Array) -> None:
+def _conclude(keys: Array, call: Record, costs: Array, probabilities: Array) -> None:
     """Scale the costs and probabilities, and sum the latter."""
     least, total, ploidy = np.inf, 0.0, call["ploidy"]
     for index in range(len(costs)):

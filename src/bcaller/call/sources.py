@@ -38,7 +38,7 @@ class Source(Protocol):
     fates: dict[str, int]  # of the reads counted in this run
 
     def evidence(self, regions: Regions, owned: Regions, requested: Array | None) -> Evidence:
-        """The loci that begin in `regions`, whole cells of one contig. Reads in `owned` are tallied."""
+        """The loci that begin in `regions`, cells of one contig. Reads in `owned` are tallied."""
 
 
 class ReadsSource:
@@ -70,7 +70,8 @@ class CountsSource:
                 contig, start, _ = shared[0]
                 raise InputError(
                     file.path,
-                    f"overlaps other counts of {self.profile.sample} at {reference.names[contig]}:{start + 1}",
+                    f"overlaps other counts of {self.profile.sample} "
+                    f"at {reference.names[contig]}:{start + 1}",
                     "give each region once, and each sample its own name",
                 )
             if replace(made, owned=files[0].provenance.owned) != files[0].provenance:

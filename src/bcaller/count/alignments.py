@@ -8,7 +8,7 @@ from bcaller.formats import bam_records as bam
 from bcaller.formats.alleles import MAX_LENGTH
 from bcaller.formats.memory import load_int32, load_uint8, load_uint32, load_uint64
 from bcaller.formats.reference import N
-from bcaller.jit import Array, helper, inline, kernel
+from bcaller.jit import Array, Record, helper, inline, kernel, signed, unsigned
 
 # What became of a read. It gets the first reason that applies.
 FATES = (
@@ -28,7 +28,7 @@ LOW_MAPPING_QUALITY, NO_SEQUENCE, NO_BASE_QUALITIES = range(7, 10)
 
 BEST_MAPPING_QUALITY = 60  # also stands for 255, "unavailable", which aligners give unique reads
 MAX_BASE_QUALITY = 93
-_DOUBTFUL_MAPPING_QUALITY = 30
+_DOUBTFUL_MAPPING_QUALITY = 20
 _READ_GROUP, _STRING = int.from_bytes(b"RG", "little"), ord("Z")
 _BASE_OF_NIBBLE = np.full(16, N, np.uint8)
 _BASE_OF_NIBBLE[[1, 2, 4, 8]] = range(4)
@@ -73,29 +73,29 @@ class Alignments(NamedTuple):
 
 
 @inline
-def base_at(data: Array, read: Array, query: int) -> int:
+def base_at(data: Array, read: Record, query: int) -> int:
     nibble = load_uint8(data, read["sequence"] + (query >> 1)) >> (~query & 1) * 4 & 15
     return load_uint8(_BASE_OF_NIBBLE, nibble)
 
 
 @inline
-def quality_at(data: Array, read: Array, query: int) -> int:
+def quality_at(data: Array, read: Record, query: int) -> int:
     quality = load_uint8(data, read["sequence"] + (read["length"] + 1 >> 1) + query)
     return min(quality, MAX_BASE_QUALITY)
 
 
 @inline
-def segment_at(segments: Array, read: Array, position: int) -> int:
+def segment_at(segments: Array, read: Record, position: int) -> int:
     """The read's first segment that ends after `position`, or else its last."""
-    low, high = np.int64(read["first_segment"]), read["end_segment"] - 1
+    low, high = signed(read["first_segment"]), read["end_segment"] - 1
     while low < high:
         middle = low + high >> 1
         low, high = (low, middle) if segments[middle]["end"] > position else (middle + 1, high)
-    return int(low)
+    return low
 
 
 @inline
-def query_at(segments: Array, read: Array, position: int) -> int:
+def query_at(segments: Array, read: Record, position: int) -> int:
     """Which of the read's bases is aligned to `position`, or -1."""
     segment = segments[segment_at(segments, read, position)]
     if segment["start"] <= position < segment["end"]:
@@ -104,7 +104,7 @@ def query_at(segments: Array, read: Array, position: int) -> int:
 
 
 @helper
-def _in_groups(data: Array, record: Array, groups: Array) -> bool:
+def _in_groups(data: Array, record: Record, groups: Array) -> bool:
     tag = bam.find_tag(data, record, _READ_GROUP)
     if tag < 0 or data[tag] != _STRING:
         return False
@@ -120,7 +120,7 @@ def _in_groups(data: Array, record: Array, groups: Array) -> bool:
 
 
 @inline
-def _fate(data: Array, record: Array, selection: Selection) -> int:
+def _fate(data: Array, record: Record, selection: Selection) -> int:
     flag = record["flag"]
     if len(selection.read_groups) and not _in_groups(data, record, selection.read_groups):
         return OTHER_SAMPLE
@@ -146,9 +146,9 @@ def _fate(data: Array, record: Array, selection: Selection) -> int:
 
 
 @inline
-def _decode_cigar(data: Array, record: Array, segments: Array, first: int) -> int:
+def _decode_cigar(data: Array, record: Record, segments: Array, first: int) -> int:
     """Append the record's segments from index `first`, and return the index after them."""
-    count, position, query = first, np.int64(record["start"]), 0
+    count, position, query = first, signed(record["start"]), 0
     gapped, spliced = True, True
     for index in range(record["operations"]):
         word = load_uint32(data, record["offset"] + record["cigar"] + 4 * index)
@@ -174,17 +174,17 @@ def _decode_cigar(data: Array, record: Array, segments: Array, first: int) -> in
 
 @inline
 def _name_hash(data: Array, offset: int) -> int:
-    size, mixed = load_uint8(data, offset + bam.NAME_SIZE_AT), np.uint64(0)
+    size, mixed = load_uint8(data, offset + bam.NAME_SIZE_AT), unsigned(0)
     for start in range(0, size, 8):
         word = load_uint64(data, offset + bam.NAME_AT + start)
-        word <<= np.uint64(8 * max(start + 8 - size, 0))
-        mixed = (mixed ^ mixed >> np.uint64(32) ^ word) * np.uint64(0x9E3779B97F4A7C15)
-    return int(np.int64(mixed ^ mixed >> np.uint64(32)))
+        word <<= unsigned(8 * max(start + 8 - size, 0))
+        mixed = (mixed ^ mixed >> unsigned(32) ^ word) * unsigned(0x9E3779B97F4A7C15)
+    return signed(mixed ^ mixed >> unsigned(32))
 
 
 @inline
 def _pair_up(reads: Array, index: int, name: int, mate_start: int, table: Array) -> None:
-    """Join read `index` to its earlier mate, or leave it in `table` (name, read + 1) for a later one."""
+    """Join a read to its earlier mate, or leave it in `table` (name, read + 1) for a later one."""
     read, mask = reads[index], len(table) - 1
     slot = name & mask
     while table[slot, 1]:

@@ -7,11 +7,11 @@ import numpy as np
 
 from bcaller.count.chains import cut_long_chains
 from bcaller.count.columns import CONFIDENCE_SCALE, Columns, depth_at
-from bcaller.count.repeats import repeat_unit
+from bcaller.count.repeats import allele_extent, describe_repeats
 from bcaller.count.schema import CANDIDATE, GENOTYPED, REALIGNED, REQUESTED, ROW, SHALLOW
-from bcaller.formats.alleles import copy_allele, is_indel, is_snp, repeat_end, set_snp, snp_key
+from bcaller.formats.alleles import copy_allele, is_indel, is_snp, set_snp, snp_key
 from bcaller.formats.reference import N
-from bcaller.jit import Array, helper, inline, kernel
+from bcaller.jit import Array, Record, helper, inline, kernel, signed, unsigned
 
 MAX_ALLELES = 24  # in one locus; any more are weighed alone, by their alignments
 COMMON = 128  # a flag of wanted alleles only: worth realigning for even if no CIGAR shows it
@@ -21,7 +21,7 @@ _STRONG_MISMATCHES = 4  # summed cost for each fragment: about one in eight, wha
 _MIN_INDEL_SHARE = 0.08
 _LONG_INDEL, _MIN_LONG_INDEL_SHARE = 8, 0.03  # few reads align across these
 _SNP_GAP, _INDEL_GAP = 5, 15  # alleles further apart than this are weighed apart
-_CELL, _AGE = 64, 96  # a locus spans at most _AGE + 2 * _CELL, and its last repeat
+_CELL, _AGE = 64, 96  # with the longest repeat, a locus's alleles lie within 512 bases
 _NO_KEY = np.iinfo(np.int64).max
 
 
@@ -44,7 +44,7 @@ def _snp_is_candidate(columns: Columns, at: int, base: int) -> bool:
 
 
 @inline
-def _indel_is_candidate(event: Array, support: int, depth: int) -> bool:
+def _indel_is_candidate(event: Record, support: int, depth: int) -> bool:
     is_long = event["deleted"] + event["inserted"] >= _LONG_INDEL
     share = _MIN_LONG_INDEL_SHARE if is_long else _MIN_INDEL_SHARE
     return support >= share * depth and (support >= 2 or depth <= SHALLOW)
@@ -55,7 +55,7 @@ def _next_snp(columns: Columns, after: int, end: int, every_mismatch: bool) -> i
     """The key of the first SNP past key `after` that the reads ask a row for."""
     at, base = (after >> 32) - columns.origin, (after & 3) + 1
     while at < end - columns.origin:
-        if columns.noisy[np.uint64(at)] and columns.bases[at] != N:
+        if columns.noisy[unsigned(at)] and columns.bases[at] != N:
             while base < 4:
                 if columns.mismatches[at, base] and (
                     every_mismatch or _snp_is_candidate(columns, at, base)
@@ -76,7 +76,7 @@ def _list_rows(
     bounds: tuple[int, int],
     every_mismatch: bool,
 ) -> int:
-    """Merge the three sorted sources. `support` is in reads, and 0 if a row can be weighed alone."""
+    """Merge the three sorted sources. `support` is in reads; 0 lets a row be weighed alone."""
     start, end = bounds
     count = next_event = next_wanted = 0
     snp = _next_snp(columns, snp_key(start - 1, 3), end, every_mismatch)
@@ -95,7 +95,7 @@ def _list_rows(
             snp = _next_snp(columns, key, end, every_mismatch)
         if key == wanted_key:
             copy_allele(row, wanted.alleles[next_wanted])
-            flags, next_wanted = np.int64(wanted.flags[next_wanted]), next_wanted + 1
+            flags, next_wanted = signed(wanted.flags[next_wanted]), next_wanted + 1
         while next_event < len(events) and events[next_event]["key"] == key:
             copy_allele(row, events[next_event])
             reads, next_event = reads + 1, next_event + 1
@@ -120,17 +120,6 @@ def _list_rows(
         if depth or flags & CANDIDATE:
             row["flags"], support[count] = flags & GENOTYPED, reads
             count += 1
-
-
-@helper
-def _describe_repeats(rows: Array, reaches: Array, columns: Columns) -> None:
-    for index in range(len(rows)):
-        row = rows[index]
-        reaches[index] = row["position"] + 1
-        if not is_snp(row):
-            reaches[index] = repeat_end(row, columns.bases, columns.origin)
-            row["repeat_unit"] = repeat_unit(row, columns.bases, columns.origin)
-            row["repeat_length"] = reaches[index] - row["position"]
 
 
 @helper
@@ -168,17 +157,18 @@ def list_candidates(
     rows, support = np.zeros(room, ROW), np.empty(room, np.float64)
     rows = rows[: _list_rows(rows, support, columns, events, wanted, bounds, every_mismatch)]
     reaches = np.empty(len(rows), np.int64)
-    _describe_repeats(rows, reaches, columns)
+    describe_repeats(rows, columns.bases, columns.origin)
 
     members, positions = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
     gaps, breaks = np.empty(len(rows), np.int64), np.empty(len(rows), np.bool_)
     count, reach, indel_reach = 0, -(1 << 20), -(1 << 20)
     for index in range(len(rows)):
         if support[index]:
-            position = np.int64(rows[index]["position"])
+            position = signed(rows[index]["position"])
+            earliest, reaches[index] = allele_extent(rows[index], columns.bases, columns.origin)
             gap = min(position - reach - _SNP_GAP, position - indel_reach - _INDEL_GAP)
             if not is_snp(rows[index]):
-                gap, indel_reach = position - reach - _INDEL_GAP, max(indel_reach, reaches[index])
+                gap, indel_reach = earliest - reach - _INDEL_GAP, max(indel_reach, reaches[index])
             members[count], positions[count], gaps[count], breaks[count] = (
                 index,
                 position,

@@ -9,7 +9,7 @@ from bcaller.count.error_model import MAPPING_CAPS, PROBABILITIES, ErrorModel
 from bcaller.count.schema import BLOCK, CONFIDENCE_BANDS, DEPTH_BANDS, GRID
 from bcaller.formats.memory import load_uint8, load_uint64, trailing_zeros
 from bcaller.formats.reference import N
-from bcaller.jit import Array, helper, inline, kernel
+from bcaller.jit import Array, Record, helper, inline, kernel, signed, unsigned
 
 CONFIDENCE_SCALE = 16
 # What a matching fragment says for 0/0 over a heterozygote, by its mapping quality.
@@ -34,25 +34,25 @@ class Columns(NamedTuple):
 
 @inline
 def depth_at(columns: Columns, position: int) -> int:
-    depths, at = columns.depths, np.uint64(position - columns.origin)
+    depths, at = columns.depths, unsigned(position - columns.origin)
     return depths[at, 0] + depths[at, 1] + depths[at, 2] + depths[at, 3]
 
 
 @inline
-def _cover(columns: Columns, start: int, end: int, read: Array, change: int) -> None:
+def _cover(columns: Columns, start: int, end: int, read: Record, change: int) -> None:
     """Add to the differences that become depths."""
-    first = np.uint64(max(start - columns.origin, 0))
+    first = unsigned(max(start - columns.origin, 0))
     last = min(end - columns.origin, len(columns.bases))
-    if np.int64(first) < last:
+    if signed(first) < last:
         confidence = change * _CONFIDENCE[read["mapping_quality"]]
         columns.depths[first, read["kind"]] += change
-        columns.depths[np.uint64(last), read["kind"]] -= change
+        columns.depths[unsigned(last), read["kind"]] -= change
         columns.confidence[first] += confidence
-        columns.confidence[np.uint64(last)] -= confidence
+        columns.confidence[unsigned(last)] -= confidence
 
 
 @helper
-def _uncover_overlap(columns: Columns, segments: Array, read: Array, mate: Array) -> None:
+def _uncover_overlap(columns: Columns, segments: Array, read: Record, mate: Record) -> None:
     """Take a read's depth back where its earlier mate has a base too."""
     ours, theirs = read["first_segment"], mate["first_segment"]
     while ours < read["end_segment"] and theirs < mate["end_segment"]:
@@ -66,7 +66,7 @@ def _uncover_overlap(columns: Columns, segments: Array, read: Array, mate: Array
 
 @inline
 def _note_mismatch(
-    columns: Columns, data: Array, read: Array, query: int, at: int, model: ErrorModel
+    columns: Columns, data: Array, read: Record, query: int, at: int, model: ErrorModel
 ) -> None:
     byte, shift = read["sequence"] + (query >> 1), (~query & 1) * 4
     if load_uint8(data, byte) >> shift & 15 == 0:  # `=`: spelled out, so no other code meets it
@@ -81,11 +81,11 @@ def _note_mismatch(
 
 @inline
 def _compare(
-    columns: Columns, packed: Array, data: Array, read: Array, segment: Array, model: ErrorModel
+    columns: Columns, packed: Array, data: Array, read: Record, segment: Record, model: ErrorModel
 ) -> None:
     """Find a segment's mismatches, sixteen bases at a time."""
     shift = segment["start"] - segment["query"] - columns.origin  # column = query + shift
-    first = max(np.int64(segment["query"]), -shift)
+    first = max(signed(segment["query"]), -shift)
     end = min(segment["end"] - columns.origin, len(columns.bases)) - shift
     # `packed` holds the bases from column -2, then again from column -1.
     in_packed = (shift & 1) * (len(packed) >> 1) + (shift + 2 >> 1)
@@ -94,10 +94,10 @@ def _compare(
             packed, in_packed + byte
         )
         if end + 1 - 2 * byte < 16:
-            differing &= ~(~np.uint64(0) << np.uint64((end + 1 - 2 * byte >> 1) * 8))
+            differing &= ~(~unsigned(0) << unsigned((end + 1 - 2 * byte >> 1) * 8))
         while differing:
             nibble = trailing_zeros(differing) >> 2
-            differing &= ~(np.uint64(15) << np.uint64(4 * nibble))
+            differing &= ~(unsigned(15) << unsigned(4 * nibble))
             query = 2 * byte + (nibble ^ 1)  # a byte's first base is its high half
             if first <= query < end:
                 _note_mismatch(columns, data, read, query, query + shift, model)
@@ -110,7 +110,7 @@ def _scan(columns: Columns, packed: Array, alignments: Alignments, model: ErrorM
     for pair in range(len(bases) >> 1):
         even = load_uint8(_NIBBLES, load_uint8(bases, 2 * pair))
         odd = load_uint8(_NIBBLES, load_uint8(bases, 2 * pair + 1))
-        packed[np.uint64(pair + 1)], packed[np.uint64(half + pair)] = (
+        packed[unsigned(pair + 1)], packed[unsigned(half + pair)] = (
             even << 4 | odd,
             before << 4 | even,
         )
@@ -120,13 +120,13 @@ def _scan(columns: Columns, packed: Array, alignments: Alignments, model: ErrorM
     for index in range(len(reads)):
         read = reads[index]
         for number in range(read["first_segment"], read["end_segment"]):
-            segment = segments[np.uint64(number)]
+            segment = segments[unsigned(number)]
             _cover(columns, segment["start"], segment["end"], read, 1)
             _compare(columns, packed, data, read, segment, model)
         if read["earlier_mate"] >= 0:
             _uncover_overlap(columns, segments, read, reads[read["earlier_mate"]])
     depths, first, second, third, fourth, confidence = columns.depths, 0, 0, 0, 0, 0
-    for at in range(np.uint64(len(bases))):
+    for at in range(unsigned(len(bases))):
         first, second = first + depths[at, 0], second + depths[at, 1]
         third, fourth = third + depths[at, 2], fourth + depths[at, 3]
         depths[at, 0], depths[at, 1], depths[at, 2], depths[at, 3] = first, second, third, fourth
@@ -155,7 +155,7 @@ def reference_blocks(columns: Columns, start: int, end: int) -> Array:
     """Runs of [start, end) within one band of depth and one of confidence, with their minima."""
     blocks, count, current = np.empty(end - start, BLOCK), 0, -1
     for position in range(start, end):
-        at, depth = np.uint64(position - columns.origin), depth_at(columns, position)
+        at, depth = unsigned(position - columns.origin), depth_at(columns, position)
         if depth == 0 or columns.bases[at] == N:
             current = -1
             continue

@@ -22,9 +22,9 @@ from bcaller.jit import Array
 
 # How far past a window each step must look for the window's own loci to be as they would be in
 # any other: back to the marker before the first, and on to the end of the last.
-_CANDIDATES_BEFORE, _CANDIDATES_AFTER = 768, 320
-_READS_BEFORE, _READS_AFTER = 1024, 704
-_COLUMNS_BEFORE, _COLUMNS_AFTER = 1344, 1024
+_CANDIDATES_BEFORE, _CANDIDATES_AFTER = 896, 512
+_READS_BEFORE, _READS_AFTER = 1152, 896
+_COLUMNS_BEFORE, _COLUMNS_AFTER = 1472, 1280
 _MAX_WINDOW = 128 * GRID
 _SEEK_DISTANCE = 20_000  # reading on is cheaper than seeking, up to about one bin of the index
 
@@ -111,7 +111,10 @@ class Counter:
             self.options.every_mismatch,
         )
         rows = take(rows, np.argsort(rows["locus"], kind="stable"))
-        likelihoods = weigh_loci(Window(alignments, columns, events, self._model), rows)
+        listed = len(rows)
+        rows, likelihoods = weigh_loci(Window(alignments, columns, events, self._model), rows)
+        if len(rows) > listed:
+            rows = take(rows, np.lexsort((rows["key"], rows["locus"])))
         own = slice(*np.searchsorted(rows["locus"], [start << 32, end << 32]))
         blocks = (
             reference_blocks(columns, start, end) if self.options.complete else np.empty(0, BLOCK)

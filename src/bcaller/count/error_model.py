@@ -6,7 +6,7 @@ import numpy as np
 
 from bcaller.count.alignments import BEST_MAPPING_QUALITY
 from bcaller.count.repeats import MAX_COPIES, MAX_UNIT
-from bcaller.jit import Array, inline
+from bcaller.jit import Array, Record, inline
 
 MIN_VOTE = 3  # a fragment counts for an allele if it prefers it by this much
 MAX_FRAGMENT_COST = 50  # no one fragment is trusted further: it may be a chimera or a PCR error
@@ -19,18 +19,23 @@ PROBABILITIES = 10.0 ** (-np.arange(MAX_FRAGMENT_COST + 1) / 10)
 class ErrorModel(NamedTuple):
     base_costs: Array  # int16 [kind, base read, quality]: the cost of that base being wrong
     gap_costs: Array  # int16 [unit, copies]: the cost of a read gaining or losing one unit
+    artefacts: float  # how common they are, relative to the table in `count.artefacts`
     duplicated_depth: float  # where a collapsed duplication becomes likely; inf if depth is uneven
 
 
 def build_error_model(
-    base_errors: Array, damage: Array, indel_errors: Array, duplicated_depth: float
+    base_errors: Array,
+    damage: Array,
+    indel_errors: Array,
+    artefacts: float,
+    duplicated_depth: float,
 ) -> ErrorModel:
     """From rates by quality, extra rates by [kind, base read], and rates by [unit, copies]."""
     odds = (1 - base_errors) / (base_errors / 3 + damage[:, :, None])
     base_costs = np.zeros((4, 5, len(base_errors)), np.int16)  # an N costs nothing
     base_costs[:, :4] = np.maximum(np.rint(10 * np.log10(odds)), MIN_VOTE)
     gap_costs = np.rint(10 * np.log10((1 - indel_errors) / (indel_errors / 2))).astype(np.int16)
-    return ErrorModel(base_costs, gap_costs, duplicated_depth)
+    return ErrorModel(base_costs, gap_costs, artefacts, duplicated_depth)
 
 
 @inline
@@ -40,7 +45,7 @@ def gap_extension(unit: int) -> int:
 
 
 @inline
-def indel_cost(model: ErrorModel, row: Array) -> int:
+def indel_cost(model: ErrorModel, row: Record) -> int:
     """The cost of a read showing this indel by error."""
     unit, size = max(row["repeat_unit"], 1), row["deleted"] + row["inserted"]
     copies = min(row["repeat_length"] // unit, MAX_COPIES)

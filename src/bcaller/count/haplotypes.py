@@ -1,7 +1,5 @@
 """Candidate haplotypes of a locus: which sets of its alleles to try, and their sequences."""
 
-import numpy as np
-
 from bcaller.count.banded import GAP_EXTEND, GAP_OPEN, LETTER
 from bcaller.count.columns import Columns
 from bcaller.count.error_model import ErrorModel, gap_extension
@@ -9,13 +7,13 @@ from bcaller.count.pile import MAX_HAPLOTYPES, Pile
 from bcaller.count.repeats import find_repeats
 from bcaller.formats.alleles import allele_end, inserted_base, is_indel
 from bcaller.formats.reference import N
-from bcaller.jit import Array, helper, inline
+from bcaller.jit import Array, Record, helper, inline, signed
 
 _SEEN_HAPLOTYPES = 8  # the commonest combinations that reads show are tried first
 
 
 @inline
-def _exclude(first: Array, second: Array) -> bool:
+def _exclude(first: Record, second: Record) -> bool:
     """Whether two alleles, in key order, cannot share a haplotype."""
     if is_indel(first) and is_indel(second):  # two in one repeat are better told as one
         return second["position"] <= first["position"] + max(
@@ -29,7 +27,8 @@ def find_conflicts(pile: Pile, rows: Array) -> None:
     for second in range(len(rows)):
         pile.conflicts[second] = 0
         for first in range(second):
-            if _exclude(rows[first], rows[second]):
+            in_order = rows[first]["key"] < rows[second]["key"]
+            if _exclude(rows[first if in_order else second], rows[second if in_order else first]):
                 pile.conflicts[first] |= 1 << second
                 pile.conflicts[second] |= 1 << first
 
@@ -60,7 +59,7 @@ def offer_seen(pile: Pile, count: int, members: int) -> int:
         0,
     )  # both are free until reads are scored
     for index in range(members):
-        mask = np.int64(pile.members[index]["shown"])
+        mask = signed(pile.members[index]["shown"])
         if mask & mask - 1:
             slot = 0
             while slot < distinct and seen[slot] != mask:

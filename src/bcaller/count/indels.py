@@ -6,7 +6,7 @@ from bcaller.count.alignments import Alignments, base_at, quality_at
 from bcaller.count.columns import Columns
 from bcaller.formats.alleles import ALLELE_FIELDS, MAX_LENGTH, MAX_SHIFT, set_allele
 from bcaller.formats.reference import N
-from bcaller.jit import Array, helper, inline, kernel
+from bcaller.jit import Array, Record, helper, inline, kernel, signed
 
 EVENT = np.dtype([*ALLELE_FIELDS, ("clipped", np.bool_), ("read", np.int32)], align=True)
 
@@ -19,10 +19,10 @@ _EDGE = MAX_SHIFT + MAX_LENGTH + _MAX_CLIP  # events this near the columns' ends
 
 @inline
 def _add(
-    event: Array,
+    event: Record,
     columns: Columns,
     data: Array,
-    read: Array,
+    read: Record,
     at: tuple[int, int],
     change: int,
     scratch: Array,
@@ -36,18 +36,18 @@ def _add(
 
 
 @inline
-def _differs(columns: Columns, data: Array, read: Array, query: int, position: int) -> int:
+def _differs(columns: Columns, data: Array, read: Record, query: int, position: int) -> int:
     wrong = base_at(data, read, query) != columns.bases[position - columns.origin]
     return int(wrong and quality_at(data, read, query) >= _GOOD_QUALITY)
 
 
 @helper
 def _rescue_clip(
-    event: Array,
+    event: Record,
     columns: Columns,
     data: Array,
-    read: Array,
-    segment: Array,
+    read: Record,
+    segment: Record,
     step: int,
     scratch: Array,
 ) -> bool:
@@ -108,7 +108,7 @@ def _find(events: Array, alignments: Alignments, columns: Columns, scratch: Arra
         read["first_event"] = count
         for number in range(read["first_segment"] + 1, read["end_segment"]):
             before, after = segments[number - 1], segments[number]
-            at = (np.int64(before["end"]), before["query"] + before["end"] - before["start"])
+            at = (signed(before["end"]), before["query"] + before["end"] - before["start"])
             # An insertion beside a deletion counts as their difference; the rest are mismatches.
             change = after["query"] - at[1] - (after["start"] - at[0])
             inside = _EDGE <= at[0] - columns.origin < len(columns.bases) - _EDGE
@@ -117,7 +117,7 @@ def _find(events: Array, alignments: Alignments, columns: Columns, scratch: Arra
                 count += _add(events[count], columns, data, read, at, change, scratch)
         first, last = segments[read["first_segment"]], segments[read["end_segment"] - 1]
         clips = (
-            np.int64(first["query"]),
+            signed(first["query"]),
             read["length"] - last["query"] - last["end"] + last["start"],
         )
         for side in range(2):
@@ -139,7 +139,7 @@ def find_indels(alignments: Alignments, columns: Columns) -> Array:
 
 
 @inline
-def shows_indel(events: Array, read: Array, key: int) -> bool:
+def shows_indel(events: Array, read: Record, key: int) -> bool:
     index = read["first_event"]
     while index < read["end_event"] and events[index]["key"] != key:
         index += 1

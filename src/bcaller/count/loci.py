@@ -18,24 +18,29 @@ from bcaller.count.pile import (
 )
 from bcaller.count.pileup import pile_bases, pile_indel
 from bcaller.count.realign import MAX_FLANK, realign
+from bcaller.count.respell import MAX_NEW_ALLELES, respell
 from bcaller.count.schema import (
+    CLUSTERING,
     LINK_DISTANCE,
     MARKER,
+    MAX_CLUSTERED_RATE,
     PLAIN,
     REALIGNED,
     ROBUST,
+    ROW,
     SHALLOW,
+    SNP_RATE,
     locus_end,
     pair_count,
     pair_index,
 )
 from bcaller.formats.alleles import is_snp
 from bcaller.formats.memory import trailing_zeros
-from bcaller.jit import Array, helper, inline, kernel
+from bcaller.jit import Array, allocating, helper, inline, kernel, signed, unsigned
 
 _TYPICAL_COST = 32  # of one matching base, for the homozygote that no read supports
 _REFERENCE_PRONENESS = 50  # stray reference reads are commoner than any one wrong allele
-_SNP_LIKE_COST = 40  # indels that are cheaper errors than this are more prone to artefacts
+_SLIP_PRONENESS = 3e5  # times a slip's rate squared: repeats differ in how much they slip
 _MARKER_ODDS = 20  # a heterozygote must lead both homozygotes by this much to be phased
 _MAX_LINK = 999
 
@@ -59,13 +64,23 @@ def _weigh_quiet(columns: Columns, rows: Array, likelihoods: Array, cursor: int)
 
 @helper
 def _proneness(window: Window, rows: Array, true: int, false: int) -> float:
-    """How much commoner than for a SNP artefacts are that turn one mask's alleles into another's."""
-    cheapest = _SNP_LIKE_COST
+    """How much commoner than for a SNP artefacts are that turn one mask's alleles into another's.
+
+    Alleles that are rare as variants are rare as artefacts, unless the polymerase slips there.
+    """
+    rate, slips = 1.0, 1.0
     for allele in range(len(rows)):
-        if (true ^ false) >> allele & 1 and not is_snp(rows[allele]):
-            cheapest = min(cheapest, indel_cost(window.model, rows[allele]))
-    proneness = np.exp((cheapest - _SNP_LIKE_COST) / PHRED)
-    return proneness * (_REFERENCE_PRONENESS if true and not false & ~true else 1)
+        row = rows[allele]
+        if (false & ~true) >> allele & 1:
+            rate *= (
+                row["rate"]
+                if rate == 1
+                else max(row["rate"], min(row["rate"] * CLUSTERING, MAX_CLUSTERED_RATE))
+            )
+        if (true ^ false) >> allele & 1:
+            slips *= 0.0 if is_snp(row) else np.exp(indel_cost(window.model, row) / PHRED)
+    relative = _REFERENCE_PRONENESS if rate == 1 else min(rate / SNP_RATE, _REFERENCE_PRONENESS)
+    return max(relative * window.model.artefacts, _SLIP_PRONENESS * slips**2)
 
 
 @helper
@@ -76,12 +91,13 @@ def _allow_for_artefacts(
     first, second = best
     if first != second:
         out[pair_index(first, second), ROBUST] += imbalance_cost(pile, fragments, first, second)
+    excess = depth_at(window.columns, rows[0]["position"] - 1) / window.model.duplicated_depth
     for rival in range(3):
         true, false = ((0, second), (first, second), (second, first))[rival]
         if true == false or (rival == 1 and first == 0):
             continue
         proneness = _proneness(window, rows, pile.masks[true], pile.masks[false])
-        cost, artefact = artefact_cost(pile, fragments, true, false, proneness, window.model)
+        cost, artefact = artefact_cost(pile, fragments, true, false, proneness, excess)
         out[pair_index(true, true), ROBUST] += cost
         for allele in range(len(rows)):
             if (pile.masks[false] & ~pile.masks[true]) >> allele & 1:
@@ -92,7 +108,7 @@ def _allow_for_artefacts(
 def _link(
     pile: Pile, rows: Array, fragments: int, best: tuple[int, int], votes: Array, previous: int
 ) -> bool:
-    """Mark a clear heterozygote and phase it with the marker at `previous`. Returns whether it is one.
+    """If the locus is a clear heterozygote, mark it and phase it with the marker at `previous`.
 
     `votes` holds, for each read, the marker that it last saw and its cost of lacking that allele.
     """
@@ -102,7 +118,7 @@ def _link(
     )
     if first == second or rivals < _MARKER_ODDS:
         return False
-    allele = trailing_zeros(np.uint64(pile.masks[first] ^ pile.masks[second]))
+    allele = trailing_zeros(unsigned(pile.masks[first] ^ pile.masks[second]))
     without, carrier = (second, first) if pile.masks[first] >> allele & 1 else (first, second)
     position, link = rows[0]["position"], 0
     for index in range(fragments):
@@ -126,12 +142,12 @@ def _advance(
     for row in rows:
         end = max(end, row["position"] + max(row["repeat_length"], row["deleted"]))
     end += MAX_FLANK * (not is_snp(rows[0]) or rows[0]["flags"] & REALIGNED != 0)
-    for index in range(np.uint64(count)):
-        nearby[np.uint64(kept)] = nearby[index]
-        kept += reads[np.uint64(nearby[index])]["end"] > start
-    while following < len(reads) and reads[np.uint64(following)]["start"] < end:
-        nearby[np.uint64(kept)] = following
-        kept, following = kept + (reads[np.uint64(following)]["end"] > start), following + 1
+    for index in range(unsigned(count)):
+        nearby[unsigned(kept)] = nearby[index]
+        kept += reads[unsigned(nearby[index])]["end"] > start
+    while following < len(reads) and reads[unsigned(following)]["start"] < end:
+        nearby[unsigned(kept)] = following
+        kept, following = kept + (reads[unsigned(following)]["end"] > start), following + 1
     return kept, following
 
 
@@ -154,54 +170,88 @@ def _summarize(
         row = rows[allele]
         count_votes(pile, fragments, haplotypes, row, allele)
         for haplotype in range(haplotypes):
-            row["carriers"] |= np.uint64(pile.masks[haplotype] >> allele & 1) << np.uint64(
-                haplotype
-            )
+            row["carriers"] |= unsigned(pile.masks[haplotype] >> allele & 1) << unsigned(haplotype)
+
+
+@allocating
+def _weigh_realigned(
+    window: Window, pile: Pile, rows: Array, count: int, nearby: Array
+) -> tuple[int, tuple[int, int], tuple[int, int]]:
+    """Weigh `count` rows. Returns their new count, (fragments, haplotypes) and the best pair."""
+    fragments, haplotypes, best = realign(window, pile, rows[:count], nearby)
+    for haplotype in best:
+        pile.masks[haplotype], count = respell(window.columns, rows, count, pile.masks[haplotype])
+        if best[0] == best[1]:
+            break
+    find_conflicts(pile, rows[:count])
+    return count, (fragments, haplotypes), best
+
+
+@helper
+def _weigh_aligned(
+    window: Window, pile: Pile, rows: Array, nearby: Array
+) -> tuple[tuple[int, int], tuple[int, int]]:
+    """Returns (fragments, haplotypes) and the best pair."""
+    if is_snp(rows[0]):
+        members = pile_bases(window, pile, rows, nearby)
+    else:
+        members = pile_indel(window, pile, rows[0], nearby)
+    fragments = merge_mates(pile, window.alignments.reads, members, len(rows) + 1)
+    return (fragments, len(rows) + 1), weigh_pairs(pile, fragments, len(rows) + 1)
+
+
+@inline
+def _label(rows: Array, columns: Columns, haplotypes: int, pairs: int) -> None:
+    locus = rows[0]["key"]
+    for row in rows:
+        locus = min(locus, row["key"])
+    for row in rows:
+        row["locus"], row["haplotypes"], row["pairs"] = locus, haplotypes, pairs
+        row["aligned_depth"] = depth_at(columns, row["position"] - (not is_snp(row)))
 
 
 @kernel
-def weigh_loci(window: Window, rows: Array) -> Array:
-    """Fill in `rows`, which are sorted by locus, and return the likelihoods that they point to."""
+def weigh_loci(window: Window, listed: Array) -> tuple[Array, Array]:
+    """The filled-in rows of `listed`, which is sorted by locus, and their likelihoods.
+
+    Respelling may add rows to a locus, and so leave them out of order.
+    """
     reads, columns = window.alignments.reads, window.columns
     pile, nearby = new_pile(len(reads)), np.empty(len(reads) + 1, np.int32)
-    votes = np.zeros((len(reads), 2), np.int32)
-    room = 0
-    for row in rows:
-        room += (
-            pair_count(MAX_HAPLOTYPES)
-            if row["flags"] & REALIGNED and row["key"] == row["locus"]
-            else 4
-        )
-    likelihoods = np.empty((room, 2), np.float32)
-    first = cursor = held = following = 0
+    votes, realigned = np.zeros((len(reads), 2), np.int32), 0
+    for row in listed:
+        realigned += row["flags"] & REALIGNED != 0 and row["key"] == row["locus"]
+    rows = np.empty(len(listed) + realigned * MAX_NEW_ALLELES, ROW)
+    likelihoods = np.empty(
+        (4 * len(listed) + realigned * pair_count(MAX_HAPLOTYPES), 2), np.float32
+    )
+    taken = first = pairs = held = following = 0
     marker = -2
-    while first < len(rows):
-        end = locus_end(rows, first)
-        locus, haplotypes = rows[first:end], end - first + 1
-        leader, best, first = locus[0], (0, 0), end
-        position, is_realigned = np.int64(leader["position"]), leader["flags"] & REALIGNED != 0
+    while taken < len(listed):
+        count = locus_end(listed, taken) - taken
+        for index in range(count):
+            rows[first + index] = listed[taken + index]
+        leader, haplotypes, taken = rows[first], count + 1, taken + count
+        position, is_realigned = signed(leader["position"]), leader["flags"] & REALIGNED != 0
         quiet = not is_realigned and is_snp(leader) and not columns.noisy[position - columns.origin]
         if quiet and depth_at(columns, position) > SHALLOW:
-            _weigh_quiet(columns, locus, likelihoods, cursor)
+            _weigh_quiet(columns, rows[first : first + count], likelihoods, pairs)
         else:
-            held, following = _advance(nearby, held, reads, following, locus)
+            held, following = _advance(nearby, held, reads, following, rows[first : first + count])
             for haplotype in range(haplotypes):
                 pile.masks[haplotype] = 1 << haplotype >> 1
-            find_conflicts(pile, locus)
+            find_conflicts(pile, rows[first : first + count])
             if is_realigned:
-                fragments, haplotypes, best = realign(window, pile, locus, nearby[:held])
+                room = rows[first : first + count + MAX_NEW_ALLELES]
+                count, sizes, best = _weigh_realigned(window, pile, room, count, nearby[:held])
             else:
-                if is_snp(leader):
-                    members = pile_bases(window, pile, locus, nearby[:held])
-                else:
-                    members = pile_indel(window, pile, leader, nearby[:held])
-                fragments = merge_mates(pile, reads, members, haplotypes)
-                best = weigh_pairs(pile, fragments, haplotypes)
-            _summarize(window, pile, locus, (fragments, haplotypes), best, likelihoods[cursor:])
-            if leader["flags"] and _link(pile, locus, fragments, best, votes, marker):
+                sizes, best = _weigh_aligned(
+                    window, pile, rows[first : first + count], nearby[:held]
+                )
+            locus, haplotypes = rows[first : first + count], sizes[1]
+            _summarize(window, pile, locus, sizes, best, likelihoods[pairs:])
+            if leader["flags"] and _link(pile, locus, sizes[0], best, votes, marker):
                 marker = position
-        for row in locus:
-            row["haplotypes"], row["pairs"] = haplotypes, cursor
-            row["aligned_depth"] = depth_at(columns, row["position"] - (not is_snp(row)))
-        cursor += pair_count(haplotypes)
-    return likelihoods[:cursor].copy()
+        _label(rows[first : first + count], columns, haplotypes, pairs)
+        first, pairs = first + count, pairs + pair_count(haplotypes)
+    return rows[:first], likelihoods[:pairs].copy()

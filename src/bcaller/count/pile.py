@@ -8,7 +8,7 @@ from bcaller.count.alignments import Alignments
 from bcaller.count.columns import Columns
 from bcaller.count.error_model import MAPPING_CAPS, MIN_VOTE, PROBABILITIES, ErrorModel
 from bcaller.count.schema import pair_index
-from bcaller.jit import Array, allocating, helper, inline
+from bcaller.jit import Array, Record, allocating, helper, inline, unsigned
 
 MAX_HAPLOTYPES = 64
 PHRED = -10 / np.log(10)
@@ -73,7 +73,7 @@ def new_pile(reads: int) -> Pile:
 
 
 @inline
-def enlist(member: Array, reads: Array, index: int, edge: int) -> None:
+def enlist(member: Record, reads: Array, index: int, edge: int) -> None:
     read = reads[index]
     member["read"], member["start"], member["end"] = index, read["start"], read["end"]
     member["edge"], member["kind"], member["doubtful"] = edge, read["kind"], read["doubtful"]
@@ -96,7 +96,7 @@ def merge_mates(pile: Pile, reads: Array, members: int, haplotypes: int) -> int:
     agree the better read counts once, and if not the difference of their qualities is left.
     """
     fragments, costs, count = pile.fragments, pile.costs, 0
-    for index in range(np.uint64(members)):
+    for index in range(unsigned(members)):
         member = pile.members[index]
         misfit = _least_cost(pile.member_costs, index, haplotypes)
         member["cap"] = min(
@@ -121,13 +121,13 @@ def merge_mates(pile: Pile, reads: Array, members: int, haplotypes: int) -> int:
         else:
             fragments[count] = member
             pile.fragment_of[member["read"]] = count
-            for haplotype in range(np.uint64(haplotypes)):
-                costs[np.uint64(count), haplotype] = pile.member_costs[index, haplotype] - misfit
+            for haplotype in range(unsigned(haplotypes)):
+                costs[unsigned(count), haplotype] = pile.member_costs[index, haplotype] - misfit
             count += 1
-    for haplotype in range(np.uint64(haplotypes)):
-        for index in range(np.uint64(count)):
+    for haplotype in range(unsigned(haplotypes)):
+        for index in range(unsigned(count)):
             cost = min(costs[index, haplotype], fragments[index]["cap"])
-            pile.likelihoods[haplotype, index] = PROBABILITIES[np.uint64(cost)]
+            pile.likelihoods[haplotype, index] = PROBABILITIES[unsigned(cost)]
     return count
 
 
@@ -135,10 +135,10 @@ def merge_mates(pile: Pile, reads: Array, members: int, haplotypes: int) -> int:
 def mixture_cost(pile: Pile, fragments: int, first: int, second: int, share: float) -> float:
     """The Phred cost of the fragments, if each is from `second` with probability `share`."""
     likelihoods, total = pile.likelihoods, 0.0
-    one, other = np.uint64(first), np.uint64(second)
+    one, other = unsigned(first), unsigned(second)
     for start in range(0, fragments, FACTORS_PER_LOG):
         product = 1.0
-        for index in range(np.uint64(start), np.uint64(min(start + FACTORS_PER_LOG, fragments))):
+        for index in range(unsigned(start), unsigned(min(start + FACTORS_PER_LOG, fragments))):
             product *= (1 - share) * likelihoods[one, index] + share * likelihoods[other, index]
         total += np.log(product)
     return PHRED * total
@@ -146,7 +146,7 @@ def mixture_cost(pile: Pile, fragments: int, first: int, second: int, share: flo
 
 @helper
 def weigh_pairs(pile: Pile, fragments: int, haplotypes: int) -> tuple[int, int]:
-    """Fill in the cost of each pair of haplotypes, and return the best pair (the earliest, if tied)."""
+    """Fill in the cost of each pair of haplotypes, and return the best (the earliest, if tied)."""
     least, best = np.inf, (0, 0)
     for second in range(haplotypes):
         for first in range(second + 1):
@@ -160,7 +160,7 @@ def weigh_pairs(pile: Pile, fragments: int, haplotypes: int) -> tuple[int, int]:
 
 
 @helper
-def count_votes(pile: Pile, fragments: int, haplotypes: int, row: Array, allele: int) -> None:
+def count_votes(pile: Pile, fragments: int, haplotypes: int, row: Record, allele: int) -> None:
     """Fill in a row's counts.
 
     Fragments choose among the reference and the haplotypes of the best pairs with and without the
@@ -178,13 +178,13 @@ def count_votes(pile: Pile, fragments: int, haplotypes: int, row: Array, allele:
             elif cost < cost_without:
                 cost_without, best_without = cost, (first, second)
     position, votes, quality, mapping_quality = row["position"], 0, 0, 0
-    for index in range(np.uint64(fragments)):
+    for index in range(unsigned(fragments)):
         fragment = pile.fragments[index]
         ref = alt = other = 1 << 15
         for haplotype in (0, best_with[0], best_with[1], best_without[0], best_without[1]):
-            cost, mask = pile.costs[index, np.uint64(haplotype)], masks[np.uint64(haplotype)]
+            cost, mask = pile.costs[index, unsigned(haplotype)], masks[unsigned(haplotype)]
             alt = min(alt, cost) if mask & bit else alt
-            other = min(other, cost) if mask & pile.conflicts[allele] else other
+            other = min(other, cost) if mask & pile.conflicts[allele] and not mask & bit else other
             ref = ref if mask & (bit | pile.conflicts[allele]) else min(ref, cost)
         for_alt, for_ref = alt + MIN_VOTE <= min(ref, other), ref + MIN_VOTE <= min(alt, other)
         covers = fragment["start"] < position + row["deleted"] and position < fragment["end"]

@@ -1,13 +1,11 @@
 """Weigh a locus by its reads as they were aligned."""
 
-import numpy as np
-
 from bcaller.count.alignments import base_at, quality_at, query_at, segment_at
 from bcaller.count.error_model import indel_cost
 from bcaller.count.indels import shows_indel
 from bcaller.count.pile import Pile, Window, enlist
 from bcaller.formats.alleles import inserted_base
-from bcaller.jit import Array, helper
+from bcaller.jit import Array, Record, helper, unsigned
 
 
 @helper
@@ -16,17 +14,17 @@ def pile_bases(window: Window, pile: Pile, rows: Array, nearby: Array) -> int:
     (data, reads, segments), position, count = window.alignments, rows[0]["position"], 0
     reference = window.columns.bases[position - window.columns.origin]
     for index in nearby:
-        read = reads[np.uint64(index)]
+        read = reads[unsigned(index)]
         if not read["start"] <= position < read["end"]:
             continue
         query = query_at(segments, read, position)
         if query < 0:
             continue
         base, quality = base_at(data, read, query), quality_at(data, read, query)
-        member, costs = pile.members[np.uint64(count)], pile.member_costs
+        member, costs = pile.members[unsigned(count)], pile.member_costs
         enlist(member, reads, index, min(position - read["start"], read["end"] - 1 - position))
         member["quality"] = quality
-        cost = window.model.base_costs[read["kind"], np.uint64(base), np.uint64(quality)]
+        cost = window.model.base_costs[read["kind"], unsigned(base), unsigned(quality)]
         costs[count, 0] = cost * (base != reference)
         for allele in range(len(rows)):
             shown = base == inserted_base(rows[allele], 0)
@@ -37,7 +35,7 @@ def pile_bases(window: Window, pile: Pile, rows: Array, nearby: Array) -> int:
 
 
 @helper
-def pile_indel(window: Window, pile: Pile, row: Array, nearby: Array) -> int:
+def pile_indel(window: Window, pile: Pile, row: Record, nearby: Array) -> int:
     """Cost the reads that show an indel, or span its repeat without it. Returns how many."""
     _, reads, segments = window.alignments
     start, end = (
@@ -46,7 +44,7 @@ def pile_indel(window: Window, pile: Pile, row: Array, nearby: Array) -> int:
     )
     cost, count = indel_cost(window.model, row), 0
     for index in nearby:
-        read = reads[np.uint64(index)]
+        read = reads[unsigned(index)]
         shown = shows_indel(window.events, read, row["key"])
         if not shown:
             if read["start"] > start or read["end"] < end:
@@ -54,7 +52,7 @@ def pile_indel(window: Window, pile: Pile, row: Array, nearby: Array) -> int:
             segment = segments[segment_at(segments, read, start)]
             if segment["start"] > start or segment["end"] < end:
                 continue
-        member = pile.members[np.uint64(count)]
+        member = pile.members[unsigned(count)]
         enlist(member, reads, index, min(start - read["start"], read["end"] - end))
         member["shown"] = shown
         pile.member_costs[count, 0], pile.member_costs[count, 1] = cost * shown, cost * (not shown)

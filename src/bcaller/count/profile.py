@@ -31,13 +31,15 @@ class Profile:
     read_length: float  # the mean, in aligned bases
     mean_depth: float  # over covered bases
     duplicated_depth: float | None  # None if depth is too uneven to tell a duplication by
+    artefacts: float  # how often errors repeat at a site, relative to `count.artefacts`
     base_errors: list[float]  # by stated quality
     damage: list[list[float]]  # further errors, by [kind of read, base read]
     indel_errors: list[list[float]]  # of a read across a repeat, by [unit length, copies]
 
     def error_model(self) -> ErrorModel:
-        rates = (np.array(getattr(self, name)) for name in _SHAPES)
-        return build_error_model(*rates, float(self.duplicated_depth or np.inf))  # type: ignore[call-arg]
+        bases, damage, indels = (np.array(getattr(self, name)) for name in _SHAPES)
+        depth = float(self.duplicated_depth or np.inf)
+        return build_error_model(bases, damage, indels, float(self.artefacts), depth)
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, "version": VERSION, **dataclasses.asdict(self)}
@@ -45,7 +47,7 @@ class Profile:
     @staticmethod
     def from_json(stored: Any, source: object) -> "Profile":
         try:
-            fields = dict(stored)
+            fields: Any = dict(stored)
             if fields.pop("format") != FORMAT:
                 raise ValueError
             if fields.pop("version") > VERSION:

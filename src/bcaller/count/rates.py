@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from bcaller.count.alignments import MAX_BASE_QUALITY
+from bcaller.count.artefacts import expected_clusters
 from bcaller.count.repeats import MAX_COPIES, MAX_UNIT, indel_heterozygosity
+from bcaller.count.tally import CLUSTER_READS, CLUSTER_SHARE
 from bcaller.jit import Array
 
 MIN_ERROR = 2e-5  # of any base, whatever its quality: library preparation errs too
@@ -15,6 +17,7 @@ _PRIOR_MISMATCHES = 20  # the stated quality weighs as much as seeing this many 
 _GOOD_QUALITY = 20
 _PLAIN_INDEL_ERROR, _MAX_INDEL_ERROR = 3e-5, 0.3
 _PRIOR_SLIPS = 2
+_TYPICAL_ARTEFACTS, _ARTEFACT_RANGE = 0.3, (0.01, 5.0)
 _UNEVEN = 1.7  # the ratio of the depth's quartiles, above which it says nothing of copy number
 
 
@@ -50,7 +53,7 @@ def fit_indel_errors(tallies: Sequence[Array]) -> Array:
         rates[unit, :2] = rates[1, 1]
         for copies in range(1 if unit == 1 else 2, MAX_COPIES + 1):
             here = slice(*np.searchsorted(classes, [unit << 8 | copies, (unit << 8 | copies) + 1]))
-            variants = float(indel_heterozygosity(np.array(unit), np.array(unit * copies)))
+            variants = indel_heterozygosity(unit, unit * copies)
             expected = rates[unit, copies - 1] * (1 + 0.2 * min(unit, 3) * (copies > 1))
             rate = _slip_rate(reads[here], slips[here], weights[here], variants, expected)
             rates[unit, copies] = min(
@@ -77,8 +80,18 @@ def _slip_rate(
     return rate
 
 
+def fit_artefacts(clusters: int, depths: Array) -> float:
+    """How common artefacts are, from the columns that `count_clusters` found."""
+    expected = expected_clusters(
+        depths[: depths.nonzero()[0].max(initial=0) + 1], CLUSTER_READS, CLUSTER_SHARE
+    )
+    return round(
+        float(np.clip((clusters + 1) / (expected + 1 / _TYPICAL_ARTEFACTS), *_ARTEFACT_RANGE)), 3
+    )
+
+
 def fit_depth(histogram: Array) -> float | None:
-    """The depth at which a collapsed duplication is as likely as chance; None if it cannot be told."""
+    """The depth at which a collapsed duplication is as likely as chance, if that can be told."""
     bases = np.cumsum(histogram * np.arange(len(histogram)))
     low, median, high = np.searchsorted(bases, bases[-1] * np.array([0.25, 0.5, 0.75]))
     if histogram[1:].sum() < 20_000 or high > _UNEVEN * low or high == len(histogram) - 1:

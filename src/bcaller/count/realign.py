@@ -6,14 +6,16 @@ import numpy as np
 
 from bcaller.count.alignments import base_at, quality_at, query_at, segment_at
 from bcaller.count.banded import BASE, MISMATCH, PLANES, START, STOP, align_sheet, clear_sheet
+from bcaller.count.columns import Columns
 from bcaller.count.haplotypes import offer_neighbours, offer_seen, price_gaps, spell_haplotype
 from bcaller.count.indels import shows_indel
 from bcaller.count.lanes import LANES
 from bcaller.count.pile import MAX_HAPLOTYPES, Pile, Window, enlist, merge_mates, weigh_pairs
+from bcaller.count.repeats import MAX_LOOKALIKE, MAX_UNIT, allele_extent, lookalike_extent
 from bcaller.formats.alleles import MAX_LENGTH, inserted_base, is_snp
-from bcaller.jit import Array, allocating, helper, inline
+from bcaller.jit import Array, Record, allocating, helper, inline, signed, unsigned
 
-MAX_FLANK = 40
+MAX_FLANK = MAX_LOOKALIKE + 36
 _SNP_FLANK, _INDEL_FLANK = 10, 18
 _CLIP_COST = 40  # of keeping the aligner's soft clip: its bases may be adapter, or a chimera
 _MIN_SLACK, _MAX_SLACK = 2, 8  # diagonals beside the haplotype's own, for reads' errors
@@ -32,24 +34,32 @@ class _Frame(NamedTuple):
     has_indel: bool
 
 
-@inline
-def _frame(rows: Array) -> _Frame:
-    core_start = core_end = np.int64(rows[0]["position"])
+@helper
+def _frame(rows: Array, columns: Columns) -> _Frame:
+    core_start = core_end = start = end = signed(rows[0]["position"])
     margin = longest = 0
     for row in rows:
         core_end = max(core_end, row["position"] + max(row["repeat_length"], row["deleted"]))
+        earliest, latest = allele_extent(row, columns.bases, columns.origin)
+        start, end = min(start, earliest), max(end, latest)
         if not is_snp(row):
             margin = max(margin, row["inserted"])
             longest = max(longest, max(row["inserted"], row["deleted"]))
-    flank = min(_INDEL_FLANK + longest // 2, MAX_FLANK) if longest else _SNP_FLANK
+    for unit in range(1, MAX_UNIT + 1 if longest else 0):  # alleles may differ by a repeat's unit
+        start = min(
+            start,
+            core_start - lookalike_extent(columns.bases, core_start - 1 - columns.origin, -1, unit),
+        )
+        end = max(
+            end, core_end + lookalike_extent(columns.bases, core_end - columns.origin, 1, unit)
+        )
+    flank = min(_INDEL_FLANK + longest // 2, MAX_FLANK - MAX_LOOKALIKE) if longest else _SNP_FLANK
     slack = min(_MIN_SLACK + longest, _MAX_SLACK)
-    return _Frame(
-        core_start, core_end, core_start - flank, core_end + flank, margin, slack, longest > 0
-    )
+    return _Frame(core_start, core_end, start - flank, end + flank, margin, slack, longest > 0)
 
 
 @inline
-def _stretch(segments: Array, read: Array, frame: _Frame) -> tuple[int, int]:
+def _stretch(segments: Array, read: Record, frame: _Frame) -> tuple[int, int]:
     """The first and last of the read's joined segments around the locus."""
     first = last = segment_at(segments, read, frame.core_start)
     while segments[first]["joined"] and segments[first - 1]["end"] > frame.start:
@@ -68,7 +78,7 @@ def _gather(window: Window, pile: Pile, rows: Array, nearby: Array, frame: _Fram
     for index in nearby:
         read = reads[index]
         first, last = _stretch(segments, read, frame)
-        start, end = np.int64(segments[first]["start"]), np.int64(segments[last]["end"])
+        start, end = signed(segments[first]["start"]), signed(segments[last]["end"])
         before, after = 0, 0
         if first == read["first_segment"]:
             before = segments[first]["query"]
@@ -79,16 +89,14 @@ def _gather(window: Window, pile: Pile, rows: Array, nearby: Array, frame: _Fram
         if start - before > frame.core_end or end + after < frame.core_start:
             continue
         edge = min(frame.core_start - read["start"], read["end"] - frame.core_end)
-        if frame.has_indel:  # a clip is what a true indel does to a read
-            edge = min(
-                frame.core_start - read["start"] + before, read["end"] + after - frame.core_end
-            )
+        if frame.has_indel:  # misaligned ends are no artefact here: realignment accounts for them
+            edge = read["length"]
         member = pile.members[count]
         enlist(member, reads, index, edge)
         member["start"], member["end"] = start, end
         for allele in range(len(rows)):
             row = rows[allele]
-            query = query_at(segments, read, np.int64(row["position"]))
+            query = query_at(segments, read, signed(row["position"]))
             if query >= 0:
                 member["quality"] = (
                     quality_at(data, read, query) if allele == 0 else member["quality"]
@@ -110,8 +118,8 @@ def _lay_out(sheet: Array, window: Window, members: Array, frame: _Frame) -> Non
     for index in range(len(members)):
         read, group, lane = (
             reads[members[index]["read"]],
-            np.uint64(index // LANES),
-            np.uint64(index % LANES),
+            unsigned(index // LANES),
+            unsigned(index % LANES),
         )
         first, last = _stretch(segments, read, frame)
         start, end = (
@@ -128,10 +136,10 @@ def _lay_out(sheet: Array, window: Window, members: Array, frame: _Frame) -> Non
             stop = min(read["length"], aligned_to + frame.end - end + frame.margin)
         stop = min(stop, rows - shift)
         for query in range(begin, stop):
-            base, row = np.uint64(base_at(data, read, query)), np.uint64(query + shift)
+            base, row = unsigned(base_at(data, read, query)), unsigned(query + shift)
             sheet[group, row, BASE, lane] = base
             sheet[group, row, MISMATCH, lane] = base_costs[
-                read["kind"], base, np.uint64(quality_at(data, read, query))
+                read["kind"], base, unsigned(quality_at(data, read, query))
             ]
         sheet[group, aligned_from + shift, START, lane] = _CLIP_COST
         sheet[group, min(aligned_to, stop) + shift - 1, STOP, lane] = _CLIP_COST
@@ -145,7 +153,7 @@ def _shifts(rows: Array, mask: int) -> tuple[int, int]:
     shift = lowest = highest = 0
     for allele in range(len(rows)):
         if mask >> allele & 1:
-            shift += np.int64(rows[allele]["inserted"]) - np.int64(rows[allele]["deleted"])
+            shift += signed(rows[allele]["inserted"]) - signed(rows[allele]["deleted"])
             lowest, highest = min(lowest, shift), max(highest, shift)
     return max(lowest, -MAX_LENGTH), min(highest, MAX_LENGTH)
 
@@ -166,7 +174,7 @@ def realign(
 
     Returns the numbers of fragments and haplotypes, and the best pair.
     """
-    frame = _frame(rows)
+    frame = _frame(rows, window.columns)
     members = _gather(window, pile, rows, nearby, frame)
     height = frame.end - frame.start + 2 * frame.margin + frame.slack
     sheet = np.empty((-(-members // LANES), height, PLANES, LANES), np.int16)
@@ -175,7 +183,7 @@ def realign(
     reach = frame.slack  # how far any band lies from the main diagonal
     for row in rows:
         reach = min(
-            reach + abs(np.int64(row["inserted"]) - np.int64(row["deleted"])),
+            reach + abs(signed(row["inserted"]) - signed(row["deleted"])),
             frame.slack + MAX_LENGTH,
         )
     size = height + 2 * reach + 1

@@ -11,13 +11,18 @@ import numpy as np
 
 from bcaller.formats.alleles import ALLELE_FIELDS
 from bcaller.formats.regions import Regions
-from bcaller.jit import Array, inline
+from bcaller.jit import Array, Record, inline, signed, unsigned
 
 GRID = 1024  # windows and reference blocks break at its multiples, whatever the shards
 FLANK = 4 * GRID  # evidence this near a record can change its phase set
 CHUNK = 1024 * GRID  # what a thread takes at a time
 SHALLOW = 12  # up to this depth one read can decide a genotype, so nothing is approximated
 LINK_DISTANCE = 384  # the furthest apart that two loci are phased with each other
+
+# One event often changes several nearby bases, so an allele that travels with the one before it
+# is likelier than chance by this factor, up to a limit.
+CLUSTERING, MAX_CLUSTERED_RATE = 30.0, 0.02
+SNP_RATE = 1e-3 / 3
 
 # Bits of `flags`. An allele with none of the first three is there only for the beta model.
 CANDIDATE, KNOWN, REQUESTED = 1, 2, 4
@@ -43,6 +48,10 @@ ROW = np.dtype(
         ("aligned_count", np.int32),
         ("ref_counts", np.int32, 4),  # by kind
         ("alt_counts", np.int32, 4),
+        (
+            "rate",
+            np.float32,
+        ),  # of heterozygotes for such an allele in people, from its repeat alone
         ("link", np.int16),  # Phred odds that it is in cis with the marker before it
         ("repeat_length", np.uint8),  # of the tandem repeat that an indel changes, in bases
         ("repeat_unit", np.uint8),
@@ -57,7 +66,7 @@ ROW = np.dtype(
 PLAIN = 0  # independent errors
 ROBUST = 1  # artefacts and unequal allele balance allowed for
 
-# A run of covered positions with like depth and confidence. Where there is none, there are no reads.
+# A run of covered positions with like depth and confidence. No block means no reads.
 BLOCK = np.dtype(
     [("start", np.int32), ("end", np.int32), ("depth", np.int32), ("confidence", np.int32)]
 )
@@ -119,8 +128,8 @@ def pair_count(haplotypes: int) -> int:
 
 
 @inline
-def carries(row: Array, haplotype: int) -> int:
-    return int(np.int64(row["carriers"] >> np.uint64(haplotype))) & 1
+def carries(row: Record, haplotype: int) -> int:
+    return signed(row["carriers"] >> unsigned(haplotype)) & 1
 
 
 @inline

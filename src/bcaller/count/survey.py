@@ -13,10 +13,16 @@ from bcaller.count.columns import scan
 from bcaller.count.error_model import ErrorModel, build_error_model
 from bcaller.count.indels import find_indels
 from bcaller.count.profile import Profile
-from bcaller.count.rates import STATED_ERRORS, fit_base_errors, fit_depth, fit_indel_errors
+from bcaller.count.rates import (
+    STATED_ERRORS,
+    fit_artefacts,
+    fit_base_errors,
+    fit_depth,
+    fit_indel_errors,
+)
 from bcaller.count.repeats import MAX_COPIES, MAX_UNIT
 from bcaller.count.sample import ReadFilters, choose_sample, selection
-from bcaller.count.tally import MAX_DEPTH, tally_bases, tally_repeats
+from bcaller.count.tally import MAX_DEPTH, count_clusters, tally_bases, tally_repeats
 from bcaller.errors import InputError
 from bcaller.formats.reads import ReadsFile
 from bcaller.formats.regions import Span
@@ -43,6 +49,7 @@ class _Tally:
     repeats: list[Array] = field(default_factory=list)
     total_depth: int = 0
     read_bases: int = 0
+    clusters: int = 0
 
     def add(self, other: "_Tally") -> None:
         for name, value in vars(other).items():
@@ -74,6 +81,7 @@ def survey(reads: ReadsFile, sample: str | None, filters: ReadFilters, workers: 
         read_length=round(tally.read_bases / max(int(tally.fates[fates.USED]), 1), 1),
         mean_depth=round(tally.total_depth / max(int(tally.depths[1:].sum()), 1), 3),
         duplicated_depth=fit_depth(tally.depths),
+        artefacts=fit_artefacts(tally.clusters, tally.depths),
         base_errors=_rounded(base_errors),
         damage=_rounded(damage),
         indel_errors=_rounded(fit_indel_errors(tally.repeats)),
@@ -109,7 +117,7 @@ def _strata(reads: ReadsFile) -> list[list[Span]]:
 def _visit(
     reads: ReadsFile, spans: list[Span], share: int, chosen: Selection
 ) -> tuple[_Tally, int, list[Span]]:
-    """Tally from the start of `spans` until `share` bases are read. Also returns those and what is left."""
+    """Tally `spans` until `share` bases are read. Also returns those, and the spans left."""
     tally, spent = _Tally(), 0
     for index, span in enumerate(spans):
         for window, data, records, bases in _windows(reads, span, share - spent):
@@ -128,7 +136,7 @@ def _visit(
 
 
 def _windows(reads: ReadsFile, span: Span, share: int) -> Iterator[tuple[Span, Array, Array, int]]:
-    """Windows that each begin at a read, with their records and the bases of those that start there."""
+    """Windows that begin at a read, their records, and the bases of those that start there."""
     stream, start = reads.stream(span, 1 << 19), span.start
     while share > 0:
         records = stream.records
@@ -151,7 +159,7 @@ def _windows(reads: ReadsFile, span: Span, share: int) -> Iterator[tuple[Span, A
 
 def _stated_model() -> ErrorModel:
     indel_errors = np.full((MAX_UNIT + 1, MAX_COPIES + 1), 1e-4)
-    return build_error_model(STATED_ERRORS, np.zeros((4, 4)), indel_errors, np.inf)
+    return build_error_model(STATED_ERRORS, np.zeros((4, 4)), indel_errors, 1.0, np.inf)
 
 
 def _tally_window(tally: _Tally, reads: ReadsFile, window: Span, alignments: Alignments) -> None:
@@ -162,6 +170,7 @@ def _tally_window(tally: _Tally, reads: ReadsFile, window: Span, alignments: Ali
     tally.total_depth += tally_bases(
         tally.bases, tally.depths, alignments, columns, (start, end), model
     )
+    tally.clusters += count_clusters(columns, events, (start, end))
     tally.repeats.append(tally_repeats(alignments, columns, events, (start, end)))
 
 

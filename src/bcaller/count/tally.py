@@ -7,10 +7,13 @@ from bcaller.count.columns import Columns, depth_at
 from bcaller.count.error_model import MAPPING_CAPS, ErrorModel
 from bcaller.count.repeats import find_repeats
 from bcaller.formats.reference import N
-from bcaller.jit import Array, kernel
+from bcaller.jit import Array, kernel, signed, unsigned
 
 MAX_DEPTH = 1023
 MAX_SPANNING = 4095
+CLUSTER_READS, CLUSTER_SHARE = 3, 0.18  # too many for chance, too few for a heterozygote
+_GOOD_BASE_COST = 36
+_NEAR_INDEL = 40
 _MIN_WITNESSES = 6  # fragments at a column, before it is taken to have no variant
 _ANCHOR = 8  # aligners report an indel only with about this many bases on each side
 
@@ -49,12 +52,12 @@ def tally_bases(
             segment = segments[number]
             for position in range(max(segment["start"], start), min(segment["end"], end)):
                 at, query = (
-                    np.uint64(position - columns.origin),
+                    unsigned(position - columns.origin),
                     position - segment["start"] + segment["query"],
                 )
                 base, quality = (
-                    np.uint64(base_at(data, read, query)),
-                    np.uint64(quality_at(data, read, query)),
+                    unsigned(base_at(data, read, query)),
+                    unsigned(quality_at(data, read, query)),
                 )
                 spare = allowance[at]
                 if base != columns.bases[at]:
@@ -64,11 +67,26 @@ def tally_bases(
     return total
 
 
+def count_clusters(columns: Columns, events: Array, bounds: tuple[int, int]) -> int:
+    """Columns where one wrong base repeats in a minority of reads, with no indel near."""
+    start, end = (bound - columns.origin for bound in bounds)
+    columns_of_bases = np.flatnonzero(
+        columns.mismatches[start:end].ravel() > (CLUSTER_READS - 0.5) * _GOOD_BASE_COST
+    )
+    at = start + columns_of_bases // 4
+    reads = columns.mismatches[at, columns_of_bases % 4] / _GOOD_BASE_COST
+    indels = np.sort(events["position"]) - columns.origin
+    alone = np.searchsorted(indels, at - _NEAR_INDEL) + 1 >= np.searchsorted(
+        indels, at + _NEAR_INDEL
+    )
+    return int((alone & (reads <= CLUSTER_SHARE * columns.depths[at].sum(axis=1))).sum())
+
+
 @kernel
 def tally_repeats(
     alignments: Alignments, columns: Columns, events: Array, bounds: tuple[int, int]
 ) -> Array:
-    """For each repeat or lone base, (unit, copies, reads across it, those with an indel) as one number."""
+    """Each repeat or lone base as one number: unit, copies, reads across it, those with indels."""
     size, (start, end) = len(columns.bases), bounds
     units, copies = np.empty(size, np.uint8), np.empty(size, np.uint8)
     find_repeats(columns.bases, units, copies)
@@ -103,7 +121,7 @@ def tally_repeats(
         spanning = begun[first - _ANCHOR] - ended[last + _ANCHOR - 1]
         if spanning > 0 and columns.bases[first] != N:
             scale = max(spanning / MAX_SPANNING, 1.0)
-            tract = (np.int64(units[first]) << 8 | copies[first]) << 16 | int(spanning / scale)
+            tract = (signed(units[first]) << 8 | copies[first]) << 16 | int(spanning / scale)
             tracts[count] = tract << 16 | int(min(slipped, spanning) / scale + 0.5)
             count += 1
         first = last

@@ -10,7 +10,7 @@ import numpy as np
 
 from bcaller.formats.reference import BASES, N, Reference, encode
 from bcaller.formats.text import Text
-from bcaller.jit import Array, helper, inline, kernel
+from bcaller.jit import Array, helper, inline, kernel, signed
 
 MAX_LENGTH = 64  # of either side of an allele; two words hold its bases
 MAX_SHIFT = 128  # how far an indel is followed through a repeat
@@ -80,7 +80,7 @@ def copy_allele(target: Allele, source: Allele) -> None:
 def assign_key(allele: Allele) -> None:
     """Fill in `key` from the other fields. Two alleles at one position share it once in 10^9."""
     if is_snp(allele):
-        allele["key"] = snp_key(np.int64(allele["position"]), inserted_base(allele, 0))
+        allele["key"] = snp_key(signed(allele["position"]), inserted_base(allele, 0))
         return
     mixed = np.uint64(allele["deleted"] * 256 + allele["inserted"])
     for word in (allele["low_bases"], allele["high_bases"], np.uint64(0)):

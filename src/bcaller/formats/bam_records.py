@@ -3,7 +3,7 @@
 import numpy as np
 
 from bcaller.formats.memory import load_int32, load_uint8, load_uint16, load_uint32, move_bytes
-from bcaller.jit import Array, helper, inline, kernel
+from bcaller.jit import Array, Record, helper, inline, kernel, signed
 
 PAIRED, PROPER_PAIR, UNMAPPED, MATE_UNMAPPED, REVERSE = 0x1, 0x2, 0x4, 0x8, 0x10
 SECOND_OF_PAIR, SECONDARY, FAILED_QC, DUPLICATE, SUPPLEMENTARY = 0x80, 0x100, 0x200, 0x400, 0x800
@@ -46,7 +46,7 @@ _VALUE_SIZES[list(b"AcCsSiIfd")] = 1, 1, 1, 2, 2, 4, 4, 4, 8
 
 
 @helper
-def find_tag(data: Array, record: Array, tag: int) -> int:
+def find_tag(data: Array, record: Record, tag: int) -> int:
     """The offset of a tag's type byte, or -1. The tag's value lies wholly inside the record."""
     end = record["offset"] + record["size"]
     cursor = record["offset"] + record["sequence"] + (record["length"] + 1) // 2 + record["length"]
@@ -69,7 +69,7 @@ def find_tag(data: Array, record: Array, tag: int) -> int:
 
 
 @inline
-def _describe(data: Array, offset: int, size: int, record: Array) -> bool:
+def _describe(data: Array, offset: int, size: int, record: Record) -> bool:
     """Fill in `record`. Returns False if its parts do not fit inside it or disagree."""
     cigar = NAME_AT + load_uint8(data, offset + NAME_SIZE_AT)
     operations, length = (
@@ -142,7 +142,7 @@ def index_records(
 @kernel
 def keep_records(data: Array, records: Array, position: int) -> tuple[int, int]:
     """Move the records that end after `position` to the front. Returns their count and size."""
-    address, count, cursor = np.int64(data.ctypes.data), 0, 0
+    address, count, cursor = signed(data.ctypes.data), 0, 0
     for index in range(len(records)):
         if records[index]["end"] > position:
             records[count] = records[index]

@@ -11,7 +11,7 @@ from ctypes import POINTER, c_char_p, c_int, c_int64, c_uint32, c_uint64, c_void
 from typing import Any
 
 import numpy as np
-import pysam.libchtslib
+from pysam import libchtslib  # type: ignore[attr-defined]
 
 from bcaller.formats import bam_records
 from bcaller.formats.memory import (
@@ -22,7 +22,7 @@ from bcaller.formats.memory import (
     load_uint16,
     move_bytes,
 )
-from bcaller.jit import Array, inline, kernel
+from bcaller.jit import Array, inline, kernel, signed
 
 _DECODE_MD, _REQUIRED_FIELDS = 0, 18  # hts_fmt_option
 _ALL_BUT_TLEN_AND_TAGS = 0x16FF  # sam_fields; the read group stays
@@ -59,7 +59,7 @@ class _Iterator(ctypes.Structure):
     )
 
 
-_library = ctypes.CDLL(pysam.libchtslib.__file__)
+_library = ctypes.CDLL(libchtslib.__file__)
 
 
 def _function(name: str, result: Any, *arguments: Any) -> Any:
@@ -78,7 +78,7 @@ _query = _function("sam_itr_queryi", POINTER(_Iterator), c_void_p, c_int, c_int6
 _free_iterator = _function("hts_itr_destroy", None, c_void_p)
 _new_record = _function("bam_init1", c_void_p)
 _free_record = _function("bam_destroy1", None, c_void_p)
-_NEXT = ctypes.cast(_library.hts_itr_next, c_void_p).value
+_NEXT: Any = ctypes.cast(_library.hts_itr_next, c_void_p).value
 
 
 class HtslibError(Exception):
@@ -150,11 +150,11 @@ def _decode(
     handles: tuple[int, int, int, int], record: Array, out: Array, size: int
 ) -> tuple[int, int]:
     next_function, iterator, address, file = handles
-    target, cursor = np.int64(out.ctypes.data), 0
+    target, cursor = signed(out.ctypes.data), 0
     while cursor < size:
         status = call_c(next_function, 0, iterator, address, file)
         if status < 0:
-            return np.int64(status), cursor
+            return signed(status), cursor
         source, variable = load_int64(record, _DATA), load_int32(record, _L_DATA)
         padded_name, operations = load_uint16(record, _L_QNAME), load_int32(record, _N_CIGAR)
         name = padded_name - load_uint8(record, _QUAL + 1)

@@ -79,7 +79,8 @@ class ReadsFile:
     def require_all_contigs(self) -> None:
         """Refuse a file with reads on contigs that the reference lacks: they would be lost."""
         known = set(self._numbers.values())
-        with pysam.AlignmentFile(str(self.path), format_options=[b"required_fields=0x2e"]) as file:
+        placement: Any = [b"required_fields=0x2e"]  # so that a CRAM needs no reference
+        with pysam.AlignmentFile(str(self.path), format_options=placement) as file:
             stray = [
                 name
                 for number, name in enumerate(self.names)
@@ -88,7 +89,8 @@ class ReadsFile:
         if stray:
             raise InputError(
                 self.path,
-                f"has reads on {len(stray)} contigs that {self.reference.path} lacks, such as {stray[0]}",
+                f"has reads on {len(stray)} contigs that {self.reference.path} lacks, "
+                f"such as {stray[0]}",
                 "use the FASTA that they were aligned to, or choose regions with -r or -R",
             )
 
@@ -124,7 +126,8 @@ class ReadsFile:
     def _undecodable(self) -> InputError:
         return InputError(
             self.path,
-            f"cannot be decoded with {self.reference.path}: the sequences' checksums differ, or it is corrupt",
+            f"cannot be decoded with {self.reference.path}: "
+            "the sequences' checksums differ, or it is corrupt",
             "give the very FASTA that it was written with",
         )
 

@@ -46,8 +46,8 @@ class Sites:
 
     def __getitem__(self, chosen: Array) -> "Sites":
         alts = spread(self.firsts[chosen], self.sizes[chosen])
-        own = (self.positions, self.ids, self.refs, self.sizes)
-        return Sites(*(column[chosen] for column in own), self.alts[alts], self.alleles[alts])  # type: ignore[call-arg]
+        own = self.positions[chosen], self.ids[chosen], self.refs[chosen], self.sizes[chosen]
+        return Sites(*own, self.alts[alts], self.alleles[alts])
 
     def between(self, start: int, end: int) -> "Sites":
         return self[np.arange(*np.searchsorted(self.positions, [start, end]))]
