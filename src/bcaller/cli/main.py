@@ -21,6 +21,7 @@ TOOLS = (
     "count",
     "alleles",
     "call",
+    "explain",
     "evaluate",
     "samplesheet",
     "index",
