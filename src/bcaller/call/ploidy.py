@@ -78,7 +78,5 @@ def _built_in(reference: Reference) -> Regions:
     if contig is None:
         return Regions()
     if reference.lengths[contig] not in _PSEUDOAUTOSOMAL:
-        log.warning(
-            "warning: X is not GRCh37's or GRCh38's, so all of it is haploid in males; see --par"
-        )
+        log.warning("X is not GRCh37's or GRCh38's, so all of it is haploid in males; see --par")
     return Regions((contig, *part) for part in _PSEUDOAUTOSOMAL.get(reference.lengths[contig], ()))

@@ -4,11 +4,13 @@ import logging
 import threading
 from collections import Counter as Tally
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
 
 from bcaller.count import schema
 from bcaller.count.alignments import FATES
@@ -83,12 +85,7 @@ class CountsSource:
             self.owned |= made.owned
 
     def evidence(self, regions: Regions, owned: Regions, requested: Array | None) -> Evidence:
-        (span,) = regions.cells(1 << 31)
-        parts = []
-        for file, counted in self._files:  # where their flanks overlap, files agree
-            if (near := counted.within(span)) and (part := near & regions):
-                parts.append(file.evidence(part))
-                regions -= part
+        parts = [file.evidence(part) for file, part in self._shares(regions)]
         rows, likelihoods, blocks = schema.concatenate(parts)
         rows = schema.take(rows, rows["locus"].argsort(kind="stable"))
         return Evidence(
@@ -98,11 +95,24 @@ class CountsSource:
     def requests(self, span: Span) -> Sites:
         """The records that `count --alleles` was given."""
         parts = []
-        for file, _ in self._files:
-            if owned := file.provenance.owned.within(span):
-                sites = file.requests(span)
-                parts.append(sites[owned.contains(span.contig, sites.positions)])
+        for file, part in self._shares(Regions([span])):
+            sites = file.requests(span)
+            parts.append(sites[part.contains(span.contig, sites.positions)])
         return merge_sites(parts)
+
+    def require(self, span: Span, sites: Sites) -> None:
+        """Refuse sites that were not counted: they would look like the reference."""
+        keys = sites.alleles["key"]
+        if not np.isin(keys[keys >= 0], self.requests(span).alleles["key"]).all():
+            raise _lacks_alleles(self._files[0][0])
+
+    def _shares(self, regions: Regions) -> Iterator[tuple["CountsFile", Regions]]:
+        """A file for each part of `regions`. Where their flanks overlap, files agree."""
+        (span,) = regions.cells(1 << 31)
+        for file, counted in self._files:
+            if (near := counted.within(span)) and (part := near & regions):
+                yield file, part
+                regions -= part
 
 
 def file_kind(path: Path) -> str:
@@ -163,7 +173,7 @@ def open_counts(
     ]
     if unaware:
         log.warning(
-            "warning: %s was not counted with this prior, so weak known alleles are missed",
+            "%s was not counted with this prior, so weak known alleles are missed",
             unaware[0],
         )
     sources = [CountsSource(files, reference) for files in by_sample.values()]
@@ -194,6 +204,10 @@ def _check_fit(file: "CountsFile", job: Job) -> None:
             file.path, "lacks the weak sites that this model needs", "count with --model beta"
         )
     if job.alleles and not file.provenance.requested:
-        raise InputError(
-            file.path, "has no evidence at the given alleles", "count with the same --alleles"
-        )
+        raise _lacks_alleles(file)
+
+
+def _lacks_alleles(file: "CountsFile") -> InputError:
+    return InputError(
+        file.path, "has no evidence at the given alleles", "count with the same --alleles"
+    )

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 import click
@@ -42,6 +43,24 @@ class _Tools(click.Group):
             return None
         return importlib.import_module(f"bcaller.cli.{cmd_name.replace('-', '_')}").command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, words = super().resolve_command(ctx, args)
+        # Only the first word, which cannot be an option's value.
+        if words and words[0].startswith("@"):
+            listed = Path(words[0][1:]).read_bytes().splitlines()
+            words = [*map(os.fsdecode, filter(None, listed)), *words[1:]]
+        return name, command, words
+
+
+class _Formatter(logging.Formatter):
+    """The pipeline picks out warnings and errors by these prefixes."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        level = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        return f"bcaller: {level}{super().format(record)}"
+
 
 @click.group(
     cls=_Tools,
@@ -49,13 +68,16 @@ class _Tools(click.Group):
 )
 @click.version_option(__version__, prog_name="bcaller")
 def _bcaller() -> None:
-    """Call SNPs and indels from aligned reads, with priors from population data."""
+    """Call SNPs and indels from aligned reads, with priors from population data.
+
+    If a tool's first argument is @FILE, it stands for that file's lines, one argument each.
+    """
 
 
 def main(argv: Sequence[str]) -> int:
     """Run one command line. Returns 0, 1 for bad data, or 2 for bad usage."""
     handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("bcaller: %(message)s"))
+    handler.setFormatter(_Formatter())
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
@@ -76,7 +98,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    log.error("error: %s", " ".join(message.splitlines()))
+    log.error("%s", " ".join(message.splitlines()))
     return status
 
 

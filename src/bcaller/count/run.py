@@ -159,6 +159,6 @@ def report_fates(sample: str, tally: dict[str, int]) -> None:
         f" ({reasons})" if total else ""
     )
     if total > used:
-        log.warning("warning: most reads were dropped; %s", summary)
+        log.warning("most reads were dropped; %s", summary)
     else:
         log.info("%s", summary)
