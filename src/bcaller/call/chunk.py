@@ -94,6 +94,12 @@ class Chunk:
         alleles = np.concatenate(found, dtype=ALLELE)
         return alleles[np.unique(alleles["key"], return_index=True)[1]]
 
+    def plausible_sites(self) -> Sites:
+        """What a cohort is genotyped at."""
+        alleles = self.plausible_alleles()
+        real = np.ones(len(alleles), np.bool_)
+        return group_alleles(self.cohort.reference, self.span.contig, alleles, real)
+
     def genotype(self, requested: Array | None) -> None:
         """Genotype every sample. In a cohort each takes the others' counts into its prior."""
         self.samples = [

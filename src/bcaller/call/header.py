@@ -13,7 +13,7 @@ FILTERS = {
     "ReadPosition": "Better explained by misaligned ends of reads",
     "Mismapped": "Better explained by reads of low mapping quality or with distant mates",
     "ExcessDepth": "Better explained by a duplication that the reference lacks",
-    "NoGenotype": "A requested site with no reads, or with no allele that can be genotyped",
+    "NoGenotype": "No read shows an allele of this site, or its alleles cannot be genotyped",
 }
 _INFO = (
     ("AC", "A", "Integer", "Copies of each ALT in the called genotypes"),

@@ -46,6 +46,11 @@ def _list(values: Array, sizes: Array, known: Array, places: int = 0) -> Text:
     return where(known, numerals(values, places).join(sizes, ","), ".")
 
 
+def _has_alt(sites: Sites) -> Array:
+    """A requested record may have `.` for its ALT, and then no field can have a value for it."""
+    return ~sites.alts[sites.firsts].equals(".")
+
+
 def _sample_column(sites: Sites, own: SiteCalls, thetas: Array, phased: Array) -> Text:
     calls, genotypes = own.calls, genotype_counts(sites.sizes, own.calls["ploidy"])
     called = calls["first"] >= 0
@@ -53,7 +58,7 @@ def _sample_column(sites: Sites, own: SiteCalls, thetas: Array, phased: Array) -
         genotype_text(calls),
         numerals(phred(calls["wrong"], MAX_GQ)),
         numerals(calls["depth"]),
-        numerals(own.allele_depths).join(sites.sizes + 1, ","),
+        _list(own.allele_depths, sites.sizes + 1, _has_alt(sites)),
         _list(own.costs, genotypes, called),
         _list(own.probabilities, genotypes, called, 4),
         numerals(thetas, 6).join(sites.sizes, ","),
@@ -87,9 +92,9 @@ def record_lines(
         numerals(notes.qualities, 2),
         "\t",
         Text.of(FILTER_NAMES)[notes.filters],
-        "\tAC=",
-        numerals(counts).join(sites.sizes, ","),
-        ";AN=",
+        "\t",
+        concat("AC=", numerals(counts).join(sites.sizes, ","), ";").only(_has_alt(sites)),
+        "AN=",
         numerals(totals),
         ";DP=",
         numerals(np.sum([each["depth"] for each in calls], axis=0)),

@@ -1,5 +1,6 @@
 """`bcaller call` and `bcaller alleles`, as library functions."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ from bcaller.formats import bgzf
 from bcaller.formats.output import staged
 from bcaller.formats.reference import Reference
 from bcaller.formats.regions import Regions, select_regions
-from bcaller.formats.sites import ANY_OTHER, Sites, group_alleles
+from bcaller.formats.sites import ANY_OTHER, Sites
 from bcaller.formats.text import concat
 from bcaller.formats.vcf_output import check_sample_name, header_text, vcf_writer
 from bcaller.parallel import Workers
@@ -31,6 +32,8 @@ from bcaller.progress import progress
 
 Result = TypeVar("Result")
 _SAMPLES_A_CHUNK = 32  # larger cohorts get shorter chunks, which bounds memory
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -158,18 +161,27 @@ class _Caller:
                 "is for one sample, with no given alleles",
                 "call that sample alone",
             )
+        if len(cohort.sources) > 1 and isinstance(first, CountsSource) and not first.requested:
+            log.warning(
+                "warning: these counts lack weak evidence for each other's alleles; "
+                "run `bcaller alleles`, then `bcaller count --alleles`"
+            )
 
     def call(self, owned: Regions) -> _Written:
         chunk, job = Chunk(self._cohort, owned), self._job
         contig, asked = chunk.span.contig, None
         if self._requests:
             asked = self._requests.within(chunk.span)
+            for source in self._cohort.sources:
+                if isinstance(source, CountsSource):
+                    source.require(chunk.span, asked[owned.contains(contig, asked.positions)])
             chunk.genotype(self._requests.alleles_for(chunk.span))
         elif self._stored:
             asked = self._stored.requests(chunk.span)
             chunk.genotype(asked.alleles)
         elif len(self._cohort.sources) > 1:
-            chunk.genotype(Chunk(self._cohort, chunk.regions).plausible_alleles())
+            asked = Chunk(self._cohort, chunk.regions).plausible_sites()
+            chunk.genotype(asked.alleles)
         else:
             chunk.genotype(None)
         near = chunk.called_sites() if asked is None else asked
@@ -179,11 +191,12 @@ class _Caller:
                 np.any([carries_alt(sites, own) for own in chunk.site_calls(sites)], axis=0)
             ]
         records = bgzf.compress(chunk.lines(sites, chunk.site_calls(sites)).tobytes())
-        return _Written(records, self._gvcf(chunk, near, sites), self._callable(chunk, near))
+        return _Written(records, self._gvcf(chunk, near), self._callable(chunk, near))
 
-    def _gvcf(self, chunk: Chunk, near: Sites, sites: Sites) -> bytes:
+    def _gvcf(self, chunk: Chunk, near: Sites) -> bytes:
         if not self._job.gvcf:
             return b""
+        sites = near[chunk.owned.contains(chunk.span.contig, near.positions)]
         sites = sites.with_alt(np.ones(len(sites), np.bool_), "<*>", ANY_OTHER)
         between = chunk.owned - gvcf.site_regions(chunk.span.contig, near)
         blocks = chunk.genotypes[0].evidence.blocks
@@ -249,8 +262,7 @@ def list_alleles(paths: Sequence[Path], job: CallJob) -> None:
     """Write a VCF, without genotypes, of every allele that any of the samples may have."""
 
     def lines(owned: Regions) -> bytes:
-        alleles, (contig,) = Chunk(cohort, owned).plausible_alleles(), owned.contigs
-        sites = group_alleles(cohort.reference, contig, alleles, np.ones(len(alleles), np.bool_))
+        sites, (contig,) = Chunk(cohort, owned).plausible_sites(), owned.contigs
         sites = sites[owned.contains(contig, sites.positions)]
         return bgzf.compress(
             concat(sites.columns(cohort.reference.names[contig]), "\t.\t.\t.\n").tobytes()

@@ -108,6 +108,19 @@ def _home_row(loci: _Loci, found: Array) -> int:
 
 
 @helper
+def _is_decidable(loci: _Loci, home: int, keys: Array, found: Array) -> bool:
+    """Whether a site has an allele of ours, and none that is called apart from the home locus."""
+    usable = False
+    for alt in range(len(keys)):
+        usable |= keys[alt] >= 0
+        if found[alt] >= 0 and loci.calls[found[alt]]["copies"]:
+            row, own = loci.rows[found[alt]], loci.rows[home]
+            if row["locus"] != own["locus"] and row["position"] != own["position"]:
+                return False
+    return usable
+
+
+@helper
 def _map_haplotypes(
     loci: _Loci, home: int, position: int, keys: Array, found: Array, alleles: Array, depths: Array
 ) -> None:
@@ -216,10 +229,16 @@ def _call_sites(
             _from_locus(loci, home, alleles, call, costs, probabilities)
         else:
             costs[0], probabilities[0], depths[0] = 0.0, 1.0, call["depth"]
-        usable = False
-        for key in own_keys:
-            usable |= key != UNUSABLE
-        if usable and call["depth"] and call["ploidy"]:
+        # Not 0/0 if the reads have neither REF nor an ALT, as under a homozygous deletion.
+        shown = call["first"] + call["second"] > 0
+        for depth in depths:
+            shown |= depth > 0
+        if (
+            shown
+            and call["depth"]
+            and call["ploidy"]
+            and _is_decidable(loci, home, own_keys, found)
+        ):
             _add_unseen(own_keys, call, depths, confidences[site], costs, probabilities)
             _conclude(own_keys, call, costs, probabilities)
         else:

@@ -17,6 +17,7 @@ UNDER_DELETION = -1  # `*`
 UNUSABLE = -2  # symbolic, too long, or at an N
 ANY_OTHER = -3  # `<*>`
 
+MAX_ALTS = 500  # in one record; its PL grows with the square of this
 _NORMALIZED_AT_ONCE = 1 << 22  # bases, which bounds the reference that is fetched
 
 
@@ -130,6 +131,13 @@ def parse_sites(
     """Sites from the ID, REF and ALT columns of a VCF, which keep their spelling."""
     ids, refs, joined = columns
     alts, sizes = joined.split(",")
+    if sizes.max(initial=0) > MAX_ALTS:
+        raise InputError(
+            source,
+            f"the record at {reference.names[contig]}:{positions[sizes.argmax()] + 1} "
+            f"has more than {MAX_ALTS} ALTs",
+            "split it with `bcftools norm -m -any`",
+        )
     site_of = np.repeat(np.arange(len(positions)), sizes)
     alleles, status = np.zeros(len(alts), ALLELE), np.zeros(len(alts), np.uint8)
     stretches = positions[site_of] // _NORMALIZED_AT_ONCE

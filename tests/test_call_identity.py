@@ -1,0 +1,152 @@
+"""The same records by every route, on a simulated data set."""
+
+import itertools
+
+import pysam
+import pytest
+from planted import Genome, genotypes, lines, records
+
+from bcaller.call import run
+from bcaller.count.schema import GRID
+from bcaller.simulate.dataset import SimulationOptions, simulate
+
+LENGTH = 70_000
+
+
+@pytest.fixture(scope="module")
+def genome(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("simulated")
+    simulate(folder, SimulationOptions(seed=5, length=LENGTH, samples=3, depth=12, panel_size=40))
+    made = Genome(folder, None, folder / "reference.fa")
+    made.bams = sorted(folder.glob("*.bam"))
+    made.prior = made.run("prior", folder / "population.vcf.gz")
+    return made
+
+
+@pytest.fixture(params=[False, True], ids=["flat", "prior"])
+def prior(request, genome):
+    return ["--prior", genome.prior] * request.param
+
+
+@pytest.fixture(params=["genotype", "beta"])
+def options(request, prior):
+    return [*prior, "--model", request.param]
+
+
+def shards(genome, cuts):
+    """The options of each shard: the first contig in pieces, then the second."""
+    first, second = genome.lengths
+    pieces = list(itertools.pairwise([0, *sorted(set(cuts)), LENGTH]))
+    return [
+        ["-r", f"{first}:{start + 1}-{end}"]
+        if number % 2
+        else ["-R", genome.text(f"{first}\t{start}\t{end}\n")]
+        for number, (start, end) in enumerate(pieces)
+    ] + [["-r", second]]
+
+
+def awkward_cuts(genome, vcf):
+    """After a deletion's anchor, inside a phase set, and just before a record."""
+    found = [each for each in records(vcf) if each.contig == next(iter(genome.lengths))]
+    deletions = [each.pos for each in found if len(each.ref) > 1]
+    phased = [
+        each.pos - 1 for each in found if each.call.get("PS", ".") not in (".", str(each.pos))
+    ]
+    return [*deletions[:1], *phased[-1:], found[len(found) // 2].pos - 1]
+
+
+def test_shards_and_counts_change_nothing(genome, options):
+    bam = genome.bams[0]
+    whole = genome.run("call", bam, *options)
+    expected, parts = lines(whole), shards(genome, awkward_cuts(genome, whole))
+    assert len(expected) > 80
+    counts = [genome.run("count", bam, *options, *part) for part in parts]
+    assert lines(genome.run("call", *counts[::-1], *options)) == expected
+    assert [
+        line for each in counts for line in lines(genome.run("call", each, *options))
+    ] == expected
+    for inputs, cut in (([bam], parts), (counts, shards(genome, [20_001, 50_003]))):
+        pieces = [lines(genome.run("call", *inputs, *options, *part)) for part in cut]
+        assert list(itertools.chain(*pieces)) == expected
+
+
+def test_threads_chunks_and_cram_change_nothing(genome, options, monkeypatch):
+    bam, cram = genome.bams[0], genome.path(".cram")
+    expected = lines(genome.run("call", bam, *options))
+    pysam.view("-C", "-T", str(genome.fasta), "-o", str(cram), str(bam), catch_stdout=False)
+    pysam.index(str(cram))
+    assert lines(genome.run("call", cram, *options)) == expected
+    monkeypatch.setattr(run, "CHUNK", 32 * GRID)
+    assert lines(genome.run("call", bam, *options, "--threads", 2)) == expected
+
+
+def test_a_messy_bed_owns_the_records_whose_pos_it_holds(genome):
+    whole = genome.call(genome.bams[0])
+    wanted = whole[::7]
+    rows = [f"{each.contig}\t{each.pos - 1}\t{each.pos}\n" for each in wanted]
+    found = genome.call(genome.bams[0], "-R", genome.text("".join(rows[::-1] + rows[:3])))
+    assert found == [each for each in whole if each[:2] in {one[:2] for one in wanted}]
+
+
+def gvcf_and_bed(genome, *arguments):
+    gvcf, bed = genome.path(".vcf.gz"), genome.path(".bed")
+    vcf = genome.run("call", *arguments, "--gvcf", gvcf, "--callable", bed)
+    return vcf, gvcf, bed.read_text()
+
+
+def test_the_gvcf_is_the_same_from_counts_and_from_shards_on_the_grid(genome, prior):
+    bam = genome.bams[0]
+    vcf, gvcf, bed = gvcf_and_bed(genome, bam, *prior)
+    assert lines(vcf) == lines(genome.run("call", bam, *prior))
+    parts = shards(genome, [7 * GRID, 40 * GRID])
+    counts = [genome.run("count", bam, *prior, *part) for part in shards(genome, [12_345])]
+    _, from_counts, same_bed = gvcf_and_bed(genome, *counts, *prior)
+    assert (lines(from_counts), same_bed) == (lines(gvcf), bed)
+    pieces = [lines(gvcf_and_bed(genome, bam, *prior, *part)[1]) for part in parts]
+    assert list(itertools.chain(*pieces)) == lines(gvcf)
+
+
+def test_a_cohort_from_reads_equals_count_alleles_count_call(genome, prior):
+    joint = genome.run("call", *genome.bams, *prior)
+    parts = shards(genome, awkward_cuts(genome, joint)[:2])
+    first = [genome.run("count", bam, *prior) for bam in genome.bams]
+    alleles = genome.run("alleles", *first, *prior)
+    pieces = [lines(genome.run("alleles", *first, *prior, *part)) for part in parts]
+    assert list(itertools.chain(*pieces)) == lines(alleles)
+    found = []
+    for part in parts:
+        given = [*prior, *part, "--alleles", alleles]
+        second = [genome.run("count", bam, *given) for bam in genome.bams]
+        found += lines(genome.run("call", *second, *prior))
+    assert found == lines(joint)
+    assert lines(genome.run("call", *genome.bams, *prior, "--alleles", alleles)) == found
+
+
+def test_a_cohort_counted_once_is_called_with_a_warning(genome, capsys):
+    found = genome.call(*(genome.run("count", bam) for bam in genome.bams))
+    assert "bcaller count --alleles" in capsys.readouterr().err
+    assert [each[:5] for each in found] == [each[:5] for each in genome.call(*genome.bams)]
+
+
+def test_bcftools_takes_every_output(genome):
+    made = [gvcf_and_bed(genome, bam) for bam in genome.bams[:2]]
+    vcfs, gvcfs, _ = zip(*made, strict=True)
+    cohort = genome.run("call", *genome.bams[1:])
+    for path in (vcfs[0], gvcfs[0], cohort):
+        unsplit = genome.bcftools("norm", "-c", "e", "-f", genome.fasta, path)
+        assert [each[:5] for each in records(unsplit)] == [each[:5] for each in records(path)]
+        assert len(lines(genome.normalized(path))) >= len(lines(path))
+    for inputs, samples in ((vcfs, 2), ((vcfs[0], cohort), 3), (("-g", genome.fasta, *gvcfs), 2)):
+        assert {len(each.samples) for each in records(genome.bcftools("merge", *inputs))} == {
+            samples
+        }
+    expanded = lines(genome.bcftools("convert", "--gvcf2vcf", "-f", genome.fasta, gvcfs[0]))
+    assert 2 * LENGTH - 500 < len(expanded) < 2 * LENGTH + 20
+
+
+def test_most_of_the_truth_is_called(genome):
+    bam = genome.bams[0]
+    truth = records(bam.with_suffix(".truth.vcf.gz"))
+    snps = {each.variant: each.gt for each in truth if len(each.ref) == len(each.alt) == 1}
+    called = genotypes(genome.call(bam, "--prior", genome.prior))
+    assert len(snps.items() & called.items()) > 0.9 * len(snps)
