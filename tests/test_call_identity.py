@@ -150,3 +150,16 @@ def test_most_of_the_truth_is_called(genome):
     snps = {each.variant: each.gt for each in truth if len(each.ref) == len(each.alt) == 1}
     called = genotypes(genome.call(bam, "--prior", genome.prior))
     assert len(snps.items() & called.items()) > 0.9 * len(snps)
+
+
+def test_a_real_trio_whose_respelled_allele_is_also_requested(shared, tmp_path):
+    """At 20:10008948 the requested allele and a realigned locus both claim one key."""
+    folder = shared / "data/reads/ceu-trio-chr20"
+    genome = Genome(tmp_path, None, folder / "ref.fa.gz")
+    bams = [folder / f"{name}.bam" for name in ("reads", "NA12891", "NA12892")]
+    joint = genome.run("call", *bams)
+    alleles = genome.run("alleles", *(genome.run("count", bam) for bam in bams))
+    counts = [genome.run("count", bam, "--alleles", alleles) for bam in bams]
+    assert lines(genome.run("call", *counts)) == lines(joint)
+    for call in (call for record in records(joint) for call in record.samples):
+        assert sum(map(float, call["GP"].split(","))) == pytest.approx(1, abs=0.01)

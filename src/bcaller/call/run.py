@@ -163,7 +163,7 @@ class _Caller:
             )
         if len(cohort.sources) > 1 and isinstance(first, CountsSource) and not first.requested:
             log.warning(
-                "warning: these counts lack weak evidence for each other's alleles; "
+                "these counts lack weak evidence for each other's alleles; "
                 "run `bcaller alleles`, then `bcaller count --alleles`"
             )
 

@@ -114,12 +114,19 @@ class Counter:
         listed = len(rows)
         rows, likelihoods = weigh_loci(Window(alignments, columns, events, self._model), rows)
         if len(rows) > listed:
-            rows = take(rows, np.lexsort((rows["key"], rows["locus"])))
+            rows = _sort_respelled(rows)
         own = slice(*np.searchsorted(rows["locus"], [start << 32, end << 32]))
         blocks = (
             reference_blocks(columns, start, end) if self.options.complete else np.empty(0, BLOCK)
         )
         return Evidence(rows[own], likelihoods, blocks)
+
+
+def _sort_respelled(rows: Array) -> Array:
+    """A new allele can give its locus the key of another, which then gives way to it."""
+    aligned = rows["flags"] & schema.REALIGNED == 0
+    rows = take(rows, np.lexsort((rows["key"], rows["pairs"], aligned, rows["locus"])))
+    return take(rows, rows["pairs"] == rows["pairs"][np.searchsorted(rows["locus"], rows["locus"])])
 
 
 def wanted_reach(span: Span) -> Span:
