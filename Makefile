@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 WITH_TOOLS := PATH="$$PWD/$(BIN):$$PATH"
-BENCHMARKS := $(filter-out benchmarks/harness.py,$(sort $(wildcard benchmarks/*.py)))
+BENCHMARK_MODULES := benchmarks/harness.py benchmarks/samples.py
+BENCHMARKS := $(filter-out $(BENCHMARK_MODULES),$(sort $(wildcard benchmarks/*.py)))
 
 .PHONY: install demo test bench requirements
 .DELETE_ON_ERROR:

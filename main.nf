@@ -1,16 +1,20 @@
 #!/usr/bin/env nextflow
 
+// A module that has includes is included from one file only: Nextflow 25.04's strict parser fails on more.
 include { CALL } from './modules/call.nf'
-include { COUNT } from './modules/count.nf'
-include { EVALUATE } from './modules/evaluate.nf'
-include { GATHER } from './modules/gather.nf'
+include { CALL_COHORT } from './modules/call_cohort.nf'
+include { COUNT ; COUNT as RECOUNT } from './modules/count.nf'
+include { EVALUATE ; EVALUATE as EVALUATE_JOINT } from './modules/evaluate.nf'
+include { GATHER ; GATHER as GATHER_ALLELES ; GATHER as GATHER_COHORT } from './modules/gather.nf'
+include { LIST_ALLELES } from './modules/list_alleles.nf'
 include { PLAN_SHARDS } from './modules/plan_shards.nf'
 include { PROFILE } from './modules/profile.nf'
 include { BUILD_PRIOR } from './modules/stages/build_prior.nf'
 include { INPUTS } from './modules/stages/inputs.nf'
-include { inputFile ; readJson ; stageable } from './modules/support/files.nf'
+include { inputFile ; stageable ; withVcfIndex } from './modules/support/files.nf'
 include { helpText ; readSettings ; repeatToolError } from './modules/support/parameters.nf'
-include { flags } from './modules/support/shell.nf'
+include { acrossSamples ; byCallShard ; byKind ; readPlan } from './modules/support/shards.nf'
+include { flags ; quote } from './modules/support/shell.nf'
 
 workflow {
     def settings = readSettings(params, args)
@@ -30,7 +34,11 @@ workflow GERMLINE {
     main:
     def givenPrior = stageable(inputFile('prior', settings.prior))
     def regions = stageable(inputFile('regions_file', settings.regions_file))
-    def model = flags(settings, ['model'])
+    def ploidyFiles = ['par', 'haploid_regions'].collect { name -> stageable(inputFile(name, settings[name])) }
+    def listed = settings.alleles ? withVcfIndex(inputFile('alleles', settings.alleles)) : []
+    def alleles = [listed.take(1), listed.drop(1)]
+    def calling = flags(settings, ['model', 'ploidy', 'callable_depth'])
+    def scoring = flags(settings, ['region'])
     def profiling = flags(
         settings + [whole_genome: !settings.region && !regions],
         ['whole_genome', 'min_mapping_quality', 'keep_duplicates', 'default_base_quality'],
@@ -39,45 +47,71 @@ workflow GERMLINE {
     INPUTS(settings)
     reference = INPUTS.out.reference
     reads = INPUTS.out.reads
-    plan = PLAN_SHARDS(reference, regions, flags(settings, ['region', 'shard_size']))
+    indexedPopulation = INPUTS.out.population.map { vcfs, indexes -> [indexes ? vcfs : [], indexes] }
+    plan = PLAN_SHARDS(reference, regions, alleles, indexedPopulation, flags(settings, ['region', 'shard_size']))
         .map { listing -> readPlan(listing) }
 
     prior = settings.population || settings.simulate
         ? BUILD_PRIOR(INPUTS.out.population, plan.map { shards -> shards.prior }, reference, flags(settings, ['window']))
         : givenPrior
 
-    profiled = reads.join(PROFILE(reads, reference, profiling))
-    counts = COUNT(profiled.combine(plan.flatMap { shards -> shards.count }), prior, reference, model)
+    toCount = reads
+        .join(PROFILE(reads, reference, profiling))
+        .combine(plan.flatMap { shards -> shards.count.values().toList() })
+    counts = COUNT(toCount, prior, reference, alleles, flags(settings, ['model']), 'counts')
 
-    // Groups know their size, so a sample goes on without waiting for the others.
-    evidence = counts
-        .combine(plan)
-        .flatMap { sample, counted, parquet, shards ->
-            shards.users[counted].collect { shard -> [groupKey([sample, shard], shards.needs[shard.name].size()), parquet] }
-        }
-        .groupTuple(sort: { parquet -> parquet.name })
-        .map { key, parquets -> key.getGroupTarget() + [parquets] }
+    evidence = byCallShard(counts, plan).combine(INPUTS.out.sexes, by: 0)
+    parts = CALL(evidence, prior, reference, ploidyFiles, calling, settings.subMap(['gvcf', 'callable']))
+    calls = GATHER(byKind(parts, plan.map { shards -> shards.needs.size() }), reference)
+        .filter { _sample, kind, _files -> kind == 'vcf.gz' }
+        .map { sample, _kind, indexed -> [sample, indexed] }
+    EVALUATE(calls.join(INPUTS.out.truths), reference, regions, scoring, 'evaluation')
 
-    parts = CALL(evidence, prior, reference, model)
-        .combine(plan)
-        .map { sample, vcf, shards -> [groupKey(sample, shards.needs.size()), vcf] }
-        .groupTuple(sort: { vcf -> vcf.name })
-        .map { key, vcfs -> [key.getGroupTarget(), vcfs] }
-
-    EVALUATE(GATHER(parts, reference).join(INPUTS.out.truths), reference, regions, flags(settings, ['region']))
+    if (settings.joint) {
+        scored = CALL_JOINTLY(toCount, counts, INPUTS.out.sexes, plan, prior, reference, ploidyFiles, settings)
+            .combine(INPUTS.out.truths)
+            .map { indexed, sample, truth, confident -> [sample, indexed, truth, confident] }
+        EVALUATE_JOINT(scored, reference, regions, scoring, 'joint_evaluation')
+    }
 }
 
-// The BEDs of each step, the counts that each call shard needs, and the reverse of that.
-def readPlan(listing) {
-    def plan = readJson(listing)
-    def users = plan['count'].collectEntries { counted -> [counted, []] }
-    plan['call'].each { shard, needed ->
-        needed.each { counted -> users[counted] << listing.resolveSibling(shard) }
+// Every sample is counted at every sample's alleles, so that no genotype rests on absent evidence.
+workflow CALL_JOINTLY {
+    take:
+    toCount // COUNT's input
+    counts // and its output
+    sexes
+    plan
+    prior
+    reference
+    ploidyFiles
+    settings
+
+    main:
+    cohort = sexes
+        .toList()
+        .map { rows ->
+            def stated = rows.findAll { row -> row[1] }.collect { row -> quote("--sex=${row[0]}=${row[1]}") }
+            [names: rows*.first(), sexes: stated.join(' ')]
+        }
+
+    if (settings.alleles) {
+        complete = counts
     }
-    return [
-        prior: plan['prior'].collect { name -> listing.resolveSibling(name) },
-        count: plan['count'].collect { name -> listing.resolveSibling(name) },
-        needs: plan['call'],
-        users: users,
-    ]
+    else {
+        // By count shard, since alleles just outside the regions bear on the calls inside.
+        own = counts.combine(plan).map { sample, counted, parquet, shards -> [sample, shards.count[counted], [parquet]] }
+        found = LIST_ALLELES(acrossSamples(own, cohort), prior, reference, ploidyFiles, flags(settings, ['ploidy']))
+        union = GATHER_ALLELES(byKind(found, plan.map { shards -> shards.count.size() }), reference)
+            .collect { _cohort, _kind, indexed -> indexed }
+        complete = RECOUNT(toCount, prior, reference, union, '', 'joint_counts')
+    }
+
+    def options = flags(settings + [variants_only: !settings.alleles], ['ploidy', 'variants_only'])
+    parts = CALL_COHORT(acrossSamples(byCallShard(complete, plan), cohort), prior, reference, ploidyFiles, options)
+    calls = GATHER_COHORT(byKind(parts, plan.map { shards -> shards.needs.size() }), reference)
+        .map { _cohort, _kind, indexed -> [indexed] }
+
+    emit:
+    calls
 }

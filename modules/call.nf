@@ -1,21 +1,26 @@
-include { shown } from './support/shell.nf'
+include { fileFlags ; shown } from './support/shell.nf'
 
 process CALL {
     tag "${shown(sample)} ${shard.baseName}"
     label 'threaded'
 
     input:
-    tuple val(sample), path(shard), path(counts)
+    tuple val(sample), path(shard), path(counts), val(sex)
     path prior, stageAs: 'prior/*'
     path reference, stageAs: 'reference/*'
+    tuple path(par, stageAs: 'par/*'), path(haploid, stageAs: 'haploid/*')
     val options
+    val extras
 
     output:
-    tuple val(sample), path('*.vcf.gz')
+    tuple val(sample), path('*.{vcf.gz,callable.bed}', arity: '1..*')
 
     script:
     """
     bcaller-call -f ${reference[0]} -o ${shard.baseName}.vcf.gz -R ${shard} --threads ${task.cpus} \\
-        ${prior ? "--prior ${prior}" : ''} ${options} ${counts}
+        ${extras.gvcf ? "--gvcf ${shard.baseName}.g.vcf.gz" : ''} \\
+        ${extras.callable ? "--callable ${shard.baseName}.callable.bed" : ''} \\
+        ${fileFlags([prior: prior, par: par, haploid_regions: haploid])} \\
+        ${sex ? "--sex ${sex}" : ''} ${options} ${counts}
     """
 }

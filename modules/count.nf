@@ -1,15 +1,17 @@
-include { quote ; shown } from './support/shell.nf'
+include { fileFlags ; quote ; shown } from './support/shell.nf'
 
 process COUNT {
     tag "${shown(sample)} ${shard.baseName}"
     label 'threaded'
-    publishDir { "${task.ext.outdir}/${sample}" }, mode: 'copy', overwrite: true, saveAs: { name -> task.ext.save_counts ? "counts/${name}" : null }
+    publishDir { "${task.ext.outdir}/${sample}" }, mode: 'copy', overwrite: true, saveAs: { name -> task.ext.save_counts ? "${folder}/${name}" : null }
 
     input:
     tuple val(sample), path(reads, stageAs: 'reads/*'), path(profile), path(shard)
     path prior, stageAs: 'prior/*'
     path reference, stageAs: 'reference/*'
+    tuple path(alleles, stageAs: 'alleles/*'), path(allelesIndex, stageAs: 'alleles/*')
     val options
+    val folder
 
     output:
     tuple val(sample), val(shard.name), path('*.parquet')
@@ -17,7 +19,7 @@ process COUNT {
     script:
     """
     bcaller-count -f ${reference[0]} -o ${shard.baseName}.parquet -R ${shard} --threads ${task.cpus} \\
-        --sample ${quote(sample)} --profile ${profile} ${prior ? "--prior ${prior}" : ''} \\
+        --sample ${quote(sample)} --profile ${profile} ${fileFlags([prior: prior, alleles: alleles])} \\
         ${options} ${reads[0]}
     """
 }

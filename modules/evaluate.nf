@@ -5,18 +5,19 @@ process EVALUATE {
     publishDir { "${task.ext.outdir}/${sample}" }, mode: 'copy', overwrite: true
 
     input:
-    tuple val(sample), path(calls), path(index), path(truth, stageAs: 'truth/*'), path(confident, stageAs: 'confident/*')
+    tuple val(sample), path(calls), path(truth, stageAs: 'truth/*'), path(confident, stageAs: 'confident/*')
     path reference, stageAs: 'reference/*'
     path regions, stageAs: 'regions/*'
     val options
+    val folder
 
     output:
-    path 'evaluation/*'
+    path "${folder}/*"
 
     script:
     """
-    bcaller-evaluate -f ${reference[0]} -o evaluation --sample ${quote(sample)} --truth ${truth} \\
+    bcaller-evaluate -f ${reference[0]} -o ${folder} --sample ${quote(sample)} --truth ${truth} \\
         ${confident ? "--confident ${confident}" : ''} ${regions ? "-R ${regions}" : ''} \\
-        ${options} ${calls}
+        ${options} ${calls[0]}
     """
 }

@@ -1,18 +1,18 @@
 include { shown } from './support/shell.nf'
 
 process GATHER {
-    tag "${shown(sample)}"
+    tag "${shown(sample)} ${kind}"
     publishDir { "${task.ext.outdir}/${sample}" }, mode: 'copy', overwrite: true, saveAs: { name -> sample + (name - 'calls') }
 
     input:
-    tuple val(sample), path(parts)
+    tuple val(sample), val(kind), path(parts)
     path reference, stageAs: 'reference/*'
 
     output:
-    tuple val(sample), path('calls.vcf.gz'), path('calls.vcf.gz.*')
+    tuple val(sample), val(kind), path('calls.*', arity: '1..2')
 
     script:
     """
-    bcaller-gather -f ${reference[0]} -o calls.vcf.gz ${parts}
+    bcaller-gather -f ${reference[0]} -o calls.${kind} ${parts}
     """
 }

@@ -1,7 +1,11 @@
+include { fileFlags } from './support/shell.nf'
+
 process PLAN_SHARDS {
     input:
     path reference, stageAs: 'reference/*'
     path regions, stageAs: 'regions/*'
+    tuple path(alleles, stageAs: 'alleles/*'), path(allelesIndex, stageAs: 'alleles/*')
+    tuple path(population, stageAs: 'population?/*'), path(indexes, stageAs: 'population?/*')
     val options
 
     output:
@@ -9,6 +13,7 @@ process PLAN_SHARDS {
 
     script:
     """
-    bcaller-shards -f ${reference[0]} -o shards ${regions ? "-R ${regions}" : ''} ${options}
+    bcaller-shards -f ${reference[0]} -o shards ${fileFlags([regions_file: regions, alleles: alleles])} \\
+        ${options} ${population}
     """
 }

@@ -6,9 +6,13 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from bcaller.cli.main import main
+
+AWKWARD = "-é 'a' \"b\" $(touch INJECTED) `touch INJECTED` $HOME <script>*[1]"
 ROOT = Path(__file__).parents[1]
 TOOLS = Path(sys.executable).parent
 SEARCHED = os.pathsep.join([str(TOOLS), str(ROOT / ".venv" / "bin"), os.environ["PATH"]])
@@ -47,9 +51,17 @@ def succeeded(run):
     return run
 
 
+def processes(run):
+    return Counter(task.split(" ")[0] for task in run.tasks)
+
+
+def tool(*arguments):
+    assert main([*map(str, arguments)]) == 0
+
+
 def write_sheet(path, *rows):
     with path.open("w", newline="") as handle:
-        csv.writer(handle).writerows([("sample", "reads", "truth", "confident"), *rows])
+        csv.writer(handle).writerows([("sample", "reads", "truth", "confident", "sex"), *rows])
     return path
 
 

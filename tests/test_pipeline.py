@@ -4,39 +4,30 @@ import json
 import re
 import shutil
 import subprocess
-from collections import Counter
 
 import pyarrow.parquet
 import pysam
 import pysam.bcftools
 import pytest
 from nextflow_runs import (
+    AWKWARD,
     ROOT,
     STRICT,
     nextflow,
     pipeline,
+    processes,
     records,
     succeeded,
+    tool,
     vcf_lines,
     write_sheet,
 )
 
-from bcaller.cli.main import main
-
-AWKWARD = "-é 'a' \"b\" $(touch INJECTED) `touch INJECTED` $HOME <script>*[1]"
 SOURCES = ("main.nf", "nextflow.config", "conf", "modules")
-
-
-def tool(*arguments):
-    assert main([*map(str, arguments)]) == 0
 
 
 def tree(folder):
     return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
-
-
-def processes(run):
-    return Counter(task.split(" ")[0] for task in run.tasks)
 
 
 @pytest.fixture(scope="module")
@@ -148,12 +139,21 @@ def test_reads_on_a_contig_that_the_fasta_lacks_end_the_run_with_the_tools_line(
     assert not list(tmp_path.glob("results/**/*.vcf.gz"))
 
 
+def test_an_indexed_population_of_another_build_is_named(tmp_path, data):
+    (tmp_path / "other.fa").write_text(">other\nACGT\n")
+    sheet = write_sheet(tmp_path / "s.csv", ("s", data / "sample1.bam"))
+    options = ("--population", data / "population.vcf.gz", "--region", "other")
+    run = pipeline(tmp_path, "--input", sheet, "--fasta", "other.fa", *options)
+    assert run.status == 1
+    assert re.search(r"^bcaller: error: .*population.vcf.gz: has contigs", run.output, re.MULTILINE)
+
+
 def test_a_tools_warning_reaches_the_user(tmp_path, data):
     (tmp_path / "s.csv").write_text(f"sample,reads,lane\ns,{data / 'sample1.bam'},1\n")
     options = ("--fasta", data / "reference.fa", "--region", "chr1", "--min_mapping_quality", 61)
     run = succeeded(pipeline(tmp_path, "--input", "s.csv", *options))
-    assert "ignored the column lane" in run.output
-    assert "most reads were dropped" in run.output
+    assert "bcaller: warning: input/s.csv: ignored the column lane" in run.output
+    assert "bcaller: warning: most reads were dropped" in run.output
 
 
 def test_every_bad_path_is_cited_before_any_work(tmp_path, data):
@@ -184,6 +184,8 @@ def test_an_earlier_result_that_is_now_an_input_is_not_replaced(tmp_path, data):
         ("--shard-size 5Mb", "--shard-size: is not a parameter; use --shard_size"),
         ("--population a.vcf b.vcf", "b.vcf: belongs to no parameter; quote a glob"),
         ("--input s.csv --fasta f.fa --prior p --population v", "exclude each other"),
+        ("--input s.csv --fasta f.fa --model beta --joint", "--model beta and --joint: exclude"),
+        ("--input s.csv --fasta f.fa --alleles v --gvcf", "--alleles and --gvcf: exclude"),
     ],
 )
 def test_a_mistyped_command_starts_nothing(tmp_path, words, message):

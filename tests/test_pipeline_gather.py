@@ -72,3 +72,31 @@ def test_a_bad_part_is_refused(tmp_path, header, capsys, spoil, message):
     assert "part1.vcf.gz" in line
     assert message in line
     assert (status, list(output.parent.glob("*"))) == (1, [])
+
+
+def gather_beds(tmp_path, *texts):
+    """The parts are named in an @FILE."""
+    paths = [tmp_path / f"part {number}.bed" for number in range(len(texts))]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_text(text.replace(" ", "\t"))
+    listing, output = tmp_path / "arguments", tmp_path / "all.bed"
+    listing.write_text("".join(f"{path}\r\n\n" for path in paths))
+    status = main(["gather", f"@{listing}", "-f", str(tmp_path / "ref.fa"), "-o", str(output)])
+    return status, output.read_text().replace("\t", " ") if output.exists() else None
+
+
+@pytest.mark.usefixtures("header")
+def test_bed_intervals_that_touch_at_an_edge_are_joined(tmp_path):
+    parts = "a 9 10\n", "z 5 6\n", "", "z 0 1\nz 2 5\n", "z 6 7\nz 8 9\n", "a 11 12\n"
+    assert gather_beds(tmp_path, *parts) == (0, "z 0 1\nz 2 7\nz 8 9\na 9 10\na 11 12\n")
+    assert gather_beds(tmp_path, "", "") == (0, "")
+
+
+@pytest.mark.usefixtures("header")
+@pytest.mark.parametrize(
+    ("part", "message"),
+    [("z 2 4\n", "overlaps"), ("z 3 4", "truncated"), ("z 3\n", "BED"), ("q 3 4\n", "not in")],
+)
+def test_a_bad_bed_is_refused(tmp_path, capsys, part, message):
+    assert gather_beds(tmp_path, "z 0 3\n", part) == (1, None)
+    assert message in capsys.readouterr().err

@@ -61,7 +61,8 @@ def test_a_sheet_as_people_save_it_gives_the_clean_result(tmp_path, text):
         ("sample,reads\na\n", "line 2: sample a has no reads"),
         ("sample,reads\na,a_R1.fastq.gz\n", "line 2: a_R1.fastq.gz is not a BAM or CRAM"),
         ("sample,reads,confident\na,a.bam,c.bed\n", "line 2: has confident regions but no truth"),
-        ("sample,reads,sex\na,a.bam,male\n", "line 2: column sex is not supported yet"),
+        ("sample,reads,sex\na,a.bam,1\n", "line 2: sex 1 is not understood; write female or male"),
+        ("sample,reads\nCohort,a.bam\n", "cannot name its results folder"),
         ("sample,reads,umi\na,a.bam,RX\n", "line 2: column umi is not supported yet"),
     ],
 )
@@ -70,6 +71,13 @@ def test_each_rule_has_its_message(tmp_path, capsys, text, message):
     (line,) = capsys.readouterr().err.splitlines()
     assert "samples.csv" in line
     assert message in line
+
+
+def test_a_sex_has_several_spellings(tmp_path):
+    spellings = ["Female", "f", "XX", "MALE", "M", "xy", "", "Unknown", "NA"]
+    rows = "".join(f"s{number},a.bam,{sex}\n" for number, sex in enumerate(spellings))
+    _, samples = check(tmp_path, "sample,reads,Sex\n" + rows)
+    assert [row["sex"] for row in samples] == ["female"] * 3 + ["male"] * 3 + [None] * 3
 
 
 def test_what_is_passed_over_is_reported(tmp_path, capsys):

@@ -1,6 +1,5 @@
 include { PRIOR } from '../prior.nf'
 include { PRIOR_PART } from '../prior_part.nf'
-include { withVcfIndex } from '../support/files.nf'
 
 // Scattered if every file has an index. Without one each shard would read it all, so one task does.
 workflow BUILD_PRIOR {
@@ -11,16 +10,14 @@ workflow BUILD_PRIOR {
     options
 
     main:
-    sources = population
-        .map { vcfs -> vcfs.collect { vcf -> withVcfIndex(vcf) } }
-        .branch { pairs ->
-            indexed: pairs.every { pair -> pair.size() == 2 }
-            unindexed: true
-        }
+    sources = population.branch { _vcfs, indexes ->
+        indexed: indexes.size() > 0
+        unindexed: true
+    }
     parts = PRIOR_PART(
         shards.flatten(),
-        sources.indexed.map { pairs -> pairs*.first() }.collect(),
-        sources.indexed.map { pairs -> pairs*.last() }.collect(),
+        sources.indexed.map { vcfs, _indexes -> vcfs }.collect(),
+        sources.indexed.map { _vcfs, indexes -> indexes }.collect(),
         reference,
         options,
     )
@@ -30,7 +27,7 @@ workflow BUILD_PRIOR {
         .map { part, size -> [groupKey('prior', size), part] }
         .groupTuple(sort: { part -> part.name })
         .map { _key, paths -> paths }
-    PRIOR(allParts.mix(sources.unindexed.map { pairs -> pairs*.first() }), reference, options)
+    PRIOR(allParts.mix(sources.unindexed.map { vcfs, _indexes -> vcfs }), reference, options)
     prior = PRIOR.out.collect()
 
     emit:

@@ -3,7 +3,8 @@ include { INDEX_FASTA } from '../index_fasta.nf'
 include { INDEX_READS } from '../index_reads.nf'
 include { SIMULATE } from '../simulate.nf'
 include { checkOutputsSpare ; inputFile ; locateSamples ; populationFiles } from '../support/files.nf'
-include { stageable ; withFastaIndex ; withReadsIndex } from '../support/files.nf'
+include { stageable ; withFastaIndex ; withReadsIndex ; withVcfIndex } from '../support/files.nf'
+include { checkSexes } from '../support/parameters.nf'
 
 // The run's files, checked and indexed. Nothing comes out until the whole samplesheet has passed.
 workflow INPUTS {
@@ -34,7 +35,8 @@ workflow INPUTS {
         .combine(given)
         .map { listing, run ->
             def samples = locateSamples(listing, run.sheet)
-            checkOutputsSpare(settings.outdir, samples, run.population)
+            checkSexes(settings, samples, run.sheet)
+            checkOutputsSpare(settings, samples, run.population)
             run + [samples: samples]
         }
     samples = checked.flatMap { run -> run.samples }
@@ -53,7 +55,11 @@ workflow INPUTS {
         .map { sample, paths, index -> [sample, paths + [index]] }
         .mix(alignments.filter { _sample, paths -> paths.size() > 1 })
 
-    population = checked.map { run -> run.population }
+    population = checked.map { run ->
+        def pairs = run.population.collect { vcf -> withVcfIndex(vcf) }
+        [pairs*.first(), pairs.every { pair -> pair.size() == 2 } ? pairs*.last() : []]
+    }
+    sexes = samples.map { sample -> [sample.id, sample.sex] }
     truths = samples
         .filter { sample -> sample.truth != [] }
         .map { sample -> [sample.id, stageable(sample.truth), stageable(sample.confident)] }
@@ -61,6 +67,7 @@ workflow INPUTS {
     emit:
     reference // [fasta, its indexes]
     reads // sample, [reads, index]
-    population // one list of files
+    population // once: the files, and their indexes if all have one
+    sexes // sample, its sex or '', in the sheet's order
     truths // sample, truth, confident
 }

@@ -36,7 +36,7 @@ def populationFiles(given) {
 def locateSamples(listing, sheet) {
     def problems = []
     def samples = readJson(listing).collect { row ->
-        def sample = [id: row.id]
+        def sample = [id: row.id, line: row.line, sex: row.sex ?: '']
         ['reads', 'truth', 'confident'].each { column ->
             def found = row[column] ? candidates(row[column], sheet) : []
             def source = "${sheet}, line ${row.line}: ${column} ${row[column]}"
@@ -73,13 +73,20 @@ def readJson(path) {
     return new groovy.json.JsonSlurper().parseText(path.text)
 }
 
-// Publishing replaces files, and an earlier run's calls make a likely truth or population.
-def checkOutputsSpare(outdir, samples, inputs) {
-    def results = samples.collectMany { sample ->
-        ["${sample.id}.vcf.gz", 'evaluation/annotated.vcf.gz'].collect { name -> file("${outdir}/${sample.id}", glob: false).resolve(name) }
+// Publishing replaces files, and an earlier run's results make likely inputs.
+def checkOutputsSpare(settings, samples, population) {
+    def kinds = ['vcf.gz'] + (settings.gvcf ? ['g.vcf.gz'] : []) + (settings.callable ? ['callable.bed'] : [])
+    def scores = ['evaluation'] + (settings.joint ? ['joint_evaluation'] : [])
+    def names = samples*.id.collectMany { id ->
+        kinds.collect { kind -> "${id}/${id}.${kind}" } + scores.collect { folder -> "${id}/${folder}/annotated.vcf.gz" }
     }
+    if (settings.joint) {
+        names += ['cohort/cohort.vcf.gz'] + (settings.alleles ? [] : ['cohort/cohort.alleles.vcf.gz'])
+    }
+    def results = names.collect { name -> file("${settings.outdir}/${name}", glob: false) }
+    def inputs = ['regions_file', 'par', 'haploid_regions', 'alleles'].collect { name -> inputFile(name, settings[name]) }
     def replaced = results.findAll { path -> path.exists() }.collect { path -> realPath(path) }.toSet()
-    def clash = (inputs + samples*.truth).flatten().find { path -> realPath(path) in replaced }
+    def clash = (inputs + population + samples*.truth + samples*.confident).flatten().find { path -> realPath(path) in replaced }
     if (clash) {
         error("${clash}: is an input, and this run would replace it; choose another --outdir")
     }

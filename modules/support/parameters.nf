@@ -3,7 +3,7 @@ def parameters() {
     def whole = /\d{1,9}/
     def positive = /[1-9]\d{0,8}/
     return [
-        input: ['CSV', 'Samplesheet: sample,reads[,truth,confident]. Required.'],
+        input: ['CSV', 'Samplesheet: sample,reads[,sex,truth,confident]. Required.'],
         fasta: ['FASTA', 'Reference, plain or bgzip. Required.'],
         population: ['VCF', 'Build the prior from this VCF or BCF, quoted glob, or list with commas.'],
         prior: ['H5', 'Use this prior instead. With neither, calls use no population data.'],
@@ -11,6 +11,14 @@ def parameters() {
         region: ['REGION', 'Only this contig or contig:start-end (1-based, inclusive).'],
         regions_file: ['BED', "Only this BED's regions."],
         model: ['NAME', 'genotype (the default) or beta.', /genotype|beta/],
+        ploidy: ['N', '1 or 2 (the default), for every contig but chrM, which has 1.', /[12]/],
+        par: ['BED', "X's pseudoautosomal regions; GRCh37's and GRCh38's are built in."],
+        haploid_regions: ['BED', 'Further regions with one copy.'],
+        gvcf: ['', 'Also write a gVCF for each sample.'],
+        callable: ['', "Also write a BED of each sample's callable regions."],
+        callable_depth: ['N', 'The depth that they need: 1, 5 (the default), 10 or 20.', /1|5|10|20/],
+        alleles: ['VCF', 'Genotype just the records of this VCF, one for one.'],
+        joint: ['', 'Also call all samples together, into one VCF.'],
         window: ['BASES', 'Width of the mutation-rate windows of a new prior.', positive],
         min_mapping_quality: ['N', 'Drop reads whose mapping quality is lower.', whole],
         keep_duplicates: ['', 'Keep reads that are marked as duplicates.'],
@@ -93,6 +101,23 @@ def checkTogether(settings) {
     }
     else if (settings.window && !settings.population) {
         error('--window: applies to a new prior; give --population too, or leave it out')
+    }
+    def genotyping = ['gvcf', 'callable', 'alleles', 'joint', 'haploid_regions'].find { name -> settings[name] }
+    if (settings.model == 'beta' && (genotyping || settings.ploidy == '1')) {
+        error("--model beta and --${genotyping ?: 'ploidy'}: exclude each other; use the default model")
+    }
+    if (settings.alleles && (settings.gvcf || settings.callable)) {
+        error("--alleles and --${settings.gvcf ? 'gvcf' : 'callable'}: exclude each other; make two runs")
+    }
+    if (settings.callable_depth && !settings.callable) {
+        error('--callable_depth: applies to the callable regions; give --callable too, or leave it out')
+    }
+}
+
+def checkSexes(settings, samples, sheet) {
+    def sexed = samples.find { sample -> sample.sex }
+    if (settings.model == 'beta' && sexed) {
+        error("${sheet}, line ${sexed.line}: gives a sex, and --model beta has no ploidy; leave it empty, or use the default model")
     }
 }
 

@@ -11,6 +11,12 @@ def flags(settings, names) {
         .join(' ')
 }
 
+// Staged files as a tool's options, leaving out those that are not given.
+def fileFlags(files) {
+    def given = files.findAll { _name, path -> path }.collectEntries { name, path -> [name, path.toString()] }
+    return flags(given, given.keySet())
+}
+
 // A sample's name as it is safe in a task's name, which goes into scripts and job headers.
 def shown(sample) {
     return sample.replaceAll(/[^\w.-]/, '_')

@@ -25,17 +25,32 @@ def _bases(text: str) -> int:
 @click.option(
     "--shard-size", type=_bases, metavar="BASES", help="Cut contigs longer than this, as in 50Mb."
 )
+@click.option(
+    "--alleles", type=options.INPUT_FILE, help="Check that no record of this VCF is left out."
+)
+@click.argument("population", type=options.INPUT_FILE, nargs=-1)
 def command(
-    fasta: Path, output: Path, regions: tuple[str, ...], bed: Path | None, shard_size: int | None
+    fasta: Path,
+    output: Path,
+    regions: tuple[str, ...],
+    bed: Path | None,
+    shard_size: int | None,
+    alleles: Path | None,
+    population: tuple[Path, ...],
 ) -> None:
     """Plan the shards of prior, count and call.
 
-    Each chromosome is a shard, and small contigs are packed together.
+    Each chromosome is a shard, and small contigs are packed together. Any POPULATION files are
+    checked for a contig of the reference.
     """
     from bcaller.formats.reference import Reference
     from bcaller.formats.regions import select_regions
+    from bcaller.pipeline.contigs import check_alleles, check_population
     from bcaller.pipeline.shards import plan_shards, write_plan
 
     reference = Reference(fasta)
+    check_population(population, reference)
+    if alleles and not (regions or bed):
+        check_alleles(alleles, reference)
     plan = plan_shards(reference, select_regions(reference, regions, bed), shard_size)
-    write_plan(plan, reference, output, [bed])
+    write_plan(plan, reference, output, [bed, alleles, *population])

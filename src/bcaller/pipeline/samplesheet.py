@@ -17,12 +17,17 @@ from bcaller.formats.tables import read_rows
 from bcaller.formats.vcf_output import check_sample_name
 
 REQUIRED = ("sample", "reads")
-UNSUPPORTED = ("sex", "umi")
-COLUMNS = (*REQUIRED, "truth", "confident", *UNSUPPORTED)
+UNSUPPORTED = ("umi",)
+COLUMNS = (*REQUIRED, "truth", "confident", "sex", *UNSUPPORTED)
 MAX_NAME_BYTES = 200  # leaves room for suffixes in a file name of 255
 
 _NO_VALUE = ("", ".", "-", "na", "n/a", "#n/a", "none", "null")
-_NOT_FOLDER_NAMES = (".", "..", "prior.h5")  # the prior is published beside the samples' folders
+_NOT_FOLDER_NAMES = (".", "..", "prior.h5", "cohort")  # the last two lie beside samples' folders
+_SEXES = {
+    **dict.fromkeys(("female", "f", "xx"), "female"),
+    **dict.fromkeys(("male", "m", "xy"), "male"),
+    **dict.fromkeys(("unknown", "u"), None),
+}
 _NOT_ALIGNED = re.compile(r"\.(fastq|fq|sam)(\.gz)?$", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
@@ -35,6 +40,7 @@ class Sample:
     reads: str
     truth: str | None
     confident: str | None
+    sex: str | None
 
 
 def read_samplesheet(path: Path) -> list[Sample]:
@@ -110,7 +116,13 @@ def _sample(path: Path, line: int, header: list[str], cells: list[str]) -> Sampl
     for column in UNSUPPORTED:
         if column in given:
             raise InputError(source, f"column {column} is not supported yet", "leave it empty")
-    return Sample(line, name, given["reads"], given.get("truth"), given.get("confident"))
+    sex = given.get("sex", "unknown")
+    if sex.lower() not in _SEXES:
+        raise InputError(
+            source, f"sex {sex} is not understood", "write female or male, or leave it empty"
+        )
+    files = given["reads"], given.get("truth"), given.get("confident")
+    return Sample(line, name, *files, _SEXES[sex.lower()])
 
 
 def write_samples(sheet: Path, output: Path) -> None:
