@@ -151,6 +151,6 @@ def _why_none(chunk: Chunk, position: int, base: int, touches: Array) -> str:
     if touches.any():
         return "No record: with the prior, the reference is the likeliest genotype."
     return (
-        "No record: no other allele has enough good reads to be a candidate. The reference leads "
-        f"a heterozygote by at least {confidence} (Phred) in at least {depth} fragments."
+        "No record: no other allele has enough good reads to be a candidate. "
+        f"Its reference block has GQ {confidence} and MIN_DP {depth}."
     )

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bcaller.count.schema import (
-    CLUSTERING,
-    MAX_CLUSTERED_RATE,
     PLAIN,
     ROBUST,
     Evidence,
     carries,
+    clustered,
     locus_end,
     pair_count,
     pair_index,
@@ -60,14 +59,13 @@ def _weigh(rows: Array, costs: Array, odds: Array, ploidy: int, posteriors: Arra
             least = min(least, costs[pair_index(first, second)])
     for second in range(rows[0]["haplotypes"]):
         for first in range(second + 1):
-            prior, previous = 1.0 if first == second else 2.0 * (ploidy == 2), 0
+            prior, patterns = 1.0 if first == second else 2.0 * (ploidy == 2), 0
             for allele in range(len(rows)):
                 pattern = carries(rows[allele], first) + 2 * carries(rows[allele], second)
                 if pattern:
                     factor = odds[allele, 1 + (pattern == 3) if ploidy == 2 else LONE]
-                    if pattern == previous:
-                        factor = max(factor, min(factor * CLUSTERING, MAX_CLUSTERED_RATE))
-                    prior, previous = prior * factor, pattern
+                    prior *= clustered(factor) if patterns >> pattern & 1 else factor
+                    patterns |= 1 << pattern
             pair = pair_index(first, second)
             posteriors[pair] = prior * np.exp(_NATURAL * (costs[pair] - least)) if prior else 0.0
             total += posteriors[pair]

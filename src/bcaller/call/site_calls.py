@@ -6,7 +6,15 @@ import numpy as np
 
 from bcaller.call.genotypes import Genotypes
 from bcaller.call.phase import Phase
-from bcaller.count.schema import PLAIN, REALIGNED, carries, locus_end, pair_count, pair_index
+from bcaller.count.schema import (
+    PLAIN,
+    REALIGNED,
+    carries,
+    clustered,
+    locus_end,
+    pair_count,
+    pair_index,
+)
 from bcaller.formats.alleles import allele_end
 from bcaller.formats.sites import UNDER_DELETION, UNUSABLE, Sites
 from bcaller.jit import Array, Record, helper, inline, kernel, signed
@@ -93,6 +101,13 @@ def _total(counts: Array) -> int:
     return counts[0] + counts[1] + counts[2] + counts[3]
 
 
+@inline
+def _locus_start(rows: Array, row: int) -> int:
+    while rows[row]["key"] != rows[row]["locus"]:
+        row -= 1
+    return row
+
+
 @helper
 def _home_row(loci: _Loci, found: Array) -> int:
     """Of a site's rows, the one with most to say."""
@@ -125,9 +140,7 @@ def _map_haplotypes(
     loci: _Loci, home: int, position: int, keys: Array, found: Array, alleles: Array, depths: Array
 ) -> None:
     """Find which of the site's alleles each haplotype of the home locus has, and their depths."""
-    rows, start = loci.rows, home
-    while rows[start]["key"] != rows[start]["locus"]:
-        start -= 1
+    rows, start = loci.rows, _locus_start(loci.rows, home)
     alleles[: rows[home]["haplotypes"]] = 0
     depths[0] = _total(rows[home]["ref_counts"])
     for deletions in (True, False):
@@ -144,15 +157,40 @@ def _map_haplotypes(
 
 
 @helper
+def _neighbours_cost(rows: Array, home: int, found: Array, first: int, second: int) -> float:
+    """The cost of a pair's alleles at other sites, by their repeats and not by any population.
+
+    Without it, an allele that one stray read shows would explain reads away for nothing.
+    """
+    start, rate = _locus_start(rows, home), 1.0
+    for index in range(start, locus_end(rows, start)):
+        ours = False
+        for row in found:
+            ours |= row == index
+        if not ours and carries(rows[index], first) + carries(rows[index], second):
+            rate *= clustered(rows[index]["rate"])
+    return -10 * np.log10(rate)
+
+
+@helper
 def _from_locus(
-    loci: _Loci, home: int, alleles: Array, call: Record, costs: Array, probabilities: Array
+    loci: _Loci,
+    home: int,
+    found: Array,
+    alleles: Array,
+    call: Record,
+    costs: Array,
+    probabilities: Array,
 ) -> None:
     row, chosen, ploidy = loci.rows[home], loci.calls[home], call["ploidy"]
     for second in range(row["haplotypes"]):
         for first in range(0 if ploidy == 2 else second, second + 1):
             pair = row["pairs"] + pair_index(first, second)
             index = _index(alleles[first], alleles[second], ploidy)
-            costs[index] = min(costs[index], loci.likelihoods[pair, PLAIN])
+            cost = loci.likelihoods[pair, PLAIN] + _neighbours_cost(
+                loci.rows, home, found, first, second
+            )
+            costs[index] = min(costs[index], cost)
             probabilities[index] += loci.posteriors[pair]
     one, other = alleles[chosen["first"]], alleles[chosen["second"]]
     call["phase_set"] = loci.sets[home] * (one != other)
@@ -226,7 +264,7 @@ def _call_sites(
         call["row"] = home = _home_row(loci, found)
         if home >= 0:
             _map_haplotypes(loci, home, positions[site], own_keys, found, alleles, depths)
-            _from_locus(loci, home, alleles, call, costs, probabilities)
+            _from_locus(loci, home, found, alleles, call, costs, probabilities)
         else:
             costs[0], probabilities[0], depths[0] = 0.0, 1.0, call["depth"]
         # Not 0/0 if the reads have neither REF nor an ALT, as under a homozygous deletion.

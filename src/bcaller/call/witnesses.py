@@ -8,7 +8,6 @@ from bcaller.count.alignments import FATES, Alignments, align, base_at, quality_
 from bcaller.count.columns import scan
 from bcaller.count.counter import Counter
 from bcaller.count.indels import find_indels
-from bcaller.count.sample import selection
 from bcaller.count.schema import GRID
 from bcaller.formats import bam_records as bam
 from bcaller.formats.alleles import spell, vcf_positions
@@ -48,8 +47,7 @@ def witnesses(counter: Counter, contig: int, position: int) -> Witnesses:
     while not stream.finished:
         stream.read_batch()
     data, records = stream.data, stream.records
-    chosen = selection(counter.reads, profile.sample, profile.filters)
-    alignments, fates = align(data, records, chosen)
+    alignments, fates = align(data, records, counter.selection(contig))
     around = reference.fetch(contig, position - GRID, position + GRID)
     events = find_indels(
         alignments, scan(alignments, around, position - GRID, profile.error_model())

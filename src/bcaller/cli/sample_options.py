@@ -37,10 +37,13 @@ reads = _group(
     click.option(
         "--min-mapping-quality",
         type=click.IntRange(0, 255),
-        help="Drop reads below this.  [default: 1]",
+        help="Drop reads below this.  [default: 5]",
     ),
     click.option(
         "--keep-duplicates", is_flag=True, default=None, help="Use reads marked as duplicates."
+    ),
+    click.option(
+        "--primers", type=INPUT_FILE, help="BED of amplicon primers, to mask at read ends."
     ),
     click.option(
         "--default-base-quality",

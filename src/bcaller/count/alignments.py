@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bcaller.count.primers import mask_primers
 from bcaller.formats import bam_records as bam
 from bcaller.formats.alleles import MAX_LENGTH
 from bcaller.formats.memory import load_int32, load_uint8, load_uint32, load_uint64
@@ -22,9 +23,10 @@ FATES = (
     "low_mapping_quality",
     "no_sequence",
     "no_base_qualities",
+    "only_primer",
 )
 USED, OTHER_SAMPLE, UNMAPPED, SECONDARY, SUPPLEMENTARY, FAILED_QC, DUPLICATE = range(7)
-LOW_MAPPING_QUALITY, NO_SEQUENCE, NO_BASE_QUALITIES = range(7, 10)
+LOW_MAPPING_QUALITY, NO_SEQUENCE, NO_BASE_QUALITIES, ONLY_PRIMER = range(7, 11)
 
 BEST_MAPPING_QUALITY = 60  # also stands for 255, "unavailable", which aligners give unique reads
 MAX_BASE_QUALITY = 93
@@ -64,6 +66,7 @@ class Selection(NamedTuple):
     keep_duplicates: bool
     default_base_quality: int  # negative: drop reads that have no qualities
     read_groups: Array  # the sample's ids, each ending in a zero byte; empty for all reads
+    primers: Array  # (start, end) on the reads' contig
 
 
 class Alignments(NamedTuple):
@@ -235,6 +238,13 @@ def _align(
         if end_segment == first_segment:
             fates[index] = UNMAPPED
             continue
+        if len(selection.primers):
+            end_segment = mask_primers(
+                data, record, selection.primers, segments, first_segment, end_segment
+            )
+            if end_segment == first_segment:
+                fates[index] = ONLY_PRIMER
+                continue
         read, offset, flag = reads[count], record["offset"], record["flag"]
         read["sequence"], read["length"] = offset + record["sequence"], record["length"]
         read["record"], read["start"], read["end"] = index, record["start"], record["end"]

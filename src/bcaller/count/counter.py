@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bcaller.count import schema
-from bcaller.count.alignments import FATES, Alignments, align
+from bcaller.count.alignments import FATES, Alignments, Selection, align
 from bcaller.count.candidates import Wanted, list_candidates
 from bcaller.count.columns import reference_blocks, scan
 from bcaller.count.indels import find_indels
 from bcaller.count.loci import weigh_loci
 from bcaller.count.pile import Window
 from bcaller.count.profile import Profile
-from bcaller.count.sample import selection
+from bcaller.count.sample import choose_sample, selection
 from bcaller.count.schema import BLOCK, GRID, Evidence, take
 from bcaller.formats.reads import BATCH_BYTES, ReadsFile
 from bcaller.formats.regions import Regions, Span
@@ -48,15 +48,19 @@ class Counter:
 
     def __init__(self, reads: ReadsFile, profile: Profile, options: CountOptions) -> None:
         self.reads, self.profile, self.options = reads, profile, options
-        self._selection = selection(reads, profile.sample, profile.filters)
+        choose_sample(reads, profile.sample)
         self._model = profile.error_model()
+
+    def selection(self, contig: int) -> Selection:
+        return selection(self.reads, self.profile.sample, self.profile.filters, contig)
 
     def count(self, regions: Regions, owned: Regions, wanted: Wanted) -> Counted:
         """Evidence for the loci that begin in `regions`: whole cells of the grid, on one contig."""
         parts, fates = [], np.zeros(len(FATES), np.int64)
+        chosen = self.selection(regions.contigs[0])
         for stretch in _stretches(regions):
             for window, data, records in self._windows(stretch, regions):
-                alignments, outcomes = align(data, records, self._selection)
+                alignments, outcomes = align(data, records, chosen)
                 starts = np.ascontiguousarray(records["start"])
                 first, last = np.searchsorted(starts, owned.within(window).table()[:, 1:].T)
                 for low, high in zip(first.tolist(), last.tolist(), strict=True):

@@ -20,16 +20,15 @@ from bcaller.count.pileup import pile_bases, pile_indel
 from bcaller.count.realign import MAX_FLANK, realign
 from bcaller.count.respell import MAX_NEW_ALLELES, respell
 from bcaller.count.schema import (
-    CLUSTERING,
     LINK_DISTANCE,
     MARKER,
-    MAX_CLUSTERED_RATE,
     PLAIN,
     REALIGNED,
     ROBUST,
     ROW,
     SHALLOW,
     SNP_RATE,
+    clustered,
     locus_end,
     pair_count,
     pair_index,
@@ -39,7 +38,7 @@ from bcaller.formats.memory import trailing_zeros
 from bcaller.jit import Array, allocating, helper, inline, kernel, signed, unsigned
 
 _TYPICAL_COST = 32  # of one matching base, for the homozygote that no read supports
-_REFERENCE_PRONENESS = 50  # stray reference reads are commoner than any one wrong allele
+_REFERENCE_PRONENESS = 30  # stray reference reads are commoner than any one wrong allele
 _SLIP_PRONENESS = 3e5  # times a slip's rate squared: repeats differ in how much they slip
 _MARKER_ODDS = 20  # a heterozygote must lead both homozygotes by this much to be phased
 _MAX_LINK = 999
@@ -72,11 +71,7 @@ def _proneness(window: Window, rows: Array, true: int, false: int) -> float:
     for allele in range(len(rows)):
         row = rows[allele]
         if (false & ~true) >> allele & 1:
-            rate *= (
-                row["rate"]
-                if rate == 1
-                else max(row["rate"], min(row["rate"] * CLUSTERING, MAX_CLUSTERED_RATE))
-            )
+            rate *= row["rate"] if rate == 1 else clustered(row["rate"])
         if (true ^ false) >> allele & 1:
             slips *= 0.0 if is_snp(row) else np.exp(indel_cost(window.model, row) / PHRED)
     relative = _REFERENCE_PRONENESS if rate == 1 else min(rate / SNP_RATE, _REFERENCE_PRONENESS)

@@ -17,7 +17,7 @@ _PRIOR_MISMATCHES = 20  # the stated quality weighs as much as seeing this many 
 _GOOD_QUALITY = 20
 _PLAIN_INDEL_ERROR, _MAX_INDEL_ERROR = 3e-5, 0.3
 _PRIOR_SLIPS = 2
-_TYPICAL_ARTEFACTS, _ARTEFACT_RANGE = 0.3, (0.01, 5.0)
+_TYPICAL_ARTEFACTS, _ARTEFACT_RANGE = 0.12, (0.01, 5.0)
 _UNEVEN = 1.7  # the ratio of the depth's quartiles, above which it says nothing of copy number
 
 

@@ -12,7 +12,7 @@ from bcaller.count import alignments
 from bcaller.count.alignments import FATES
 from bcaller.count.counter import Counter, CountOptions
 from bcaller.count.profile import Profile, read_profile, write_profile
-from bcaller.count.sample import ReadFilters
+from bcaller.count.sample import ReadFilters, read_primers
 from bcaller.count.schema import CHUNK, FLANK, GRID
 from bcaller.count.survey import survey
 from bcaller.count.wanted import Requests, wanted_alleles
@@ -49,10 +49,11 @@ class Job:
     min_mapping_quality: int | None = None
     keep_duplicates: bool | None = None
     default_base_quality: int | None = None
+    primers: Path | None = None
 
     @property
     def inputs(self) -> list[Path | None]:
-        return [self.fasta, self.bed, self.prior, self.alleles, self.profile]
+        return [self.fasta, self.bed, self.prior, self.alleles, self.profile, self.primers]
 
     @property
     def given_filters(self) -> dict[str, Any]:
@@ -70,15 +71,18 @@ def open_prior(path: Path | None, reference: Reference) -> "Prior | None":
 
 def load_profile(job: Job, reads: ReadsFile, workers: Workers) -> Profile:
     """The job's own profile, or else one measured now."""
+    given = job.given_filters
+    if job.primers:
+        given["primers"] = read_primers(job.primers, reads.reference)
     if job.profile is None:
-        return survey(reads, job.sample, ReadFilters(**job.given_filters), workers)
+        return survey(reads, job.sample, ReadFilters(**given), workers)
     profile = read_profile(job.profile)
     stored = vars(profile.filters) | {"sample": profile.sample}
-    for name, value in (job.given_filters | {"sample": job.sample or profile.sample}).items():
+    for name, value in (given | {"sample": job.sample or profile.sample}).items():
         if value != stored[name]:
             raise InputError(
                 job.profile,
-                f"was made with --{name.replace('_', '-')} {stored[name]}, not {value}",
+                f"was made with another --{name.replace('_', '-')}",
                 "leave that option out, or make the profile again",
             )
     return profile

@@ -19,9 +19,6 @@ CHUNK = 1024 * GRID  # what a thread takes at a time
 SHALLOW = 12  # up to this depth one read can decide a genotype, so nothing is approximated
 LINK_DISTANCE = 384  # the furthest apart that two loci are phased with each other
 
-# One event often changes several nearby bases, so an allele that travels with the one before it
-# is likelier than chance by this factor, up to a limit.
-CLUSTERING, MAX_CLUSTERED_RATE = 30.0, 0.02
 SNP_RATE = 1e-3 / 3
 
 # Bits of `flags`. An allele with none of the first three is there only for the beta model.
@@ -139,3 +136,9 @@ def locus_end(rows: Array, first: int) -> int:
     while end < len(rows) and rows[end]["locus"] == rows[first]["locus"]:
         end += 1
     return end
+
+
+@inline
+def clustered(rate: float) -> float:
+    """An allele's rate if it travels with another nearby: one event often changes several bases."""
+    return max(rate, min(30 * rate, 0.02))

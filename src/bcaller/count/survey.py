@@ -1,8 +1,9 @@
 """Measure a sample's profile on a few windows, spread over the genome wherever it has reads."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -60,7 +61,7 @@ def survey(reads: ReadsFile, sample: str | None, filters: ReadFilters, workers: 
     """The result depends on the reads alone: not on regions, threads or the file's format."""
     name = choose_sample(reads, sample)
     chosen, tally, strata, budget = (
-        selection(reads, name, filters),
+        partial(selection, reads, name, filters),
         _Tally(),
         _strata(reads),
         BUDGET,
@@ -115,13 +116,13 @@ def _strata(reads: ReadsFile) -> list[list[Span]]:
 
 
 def _visit(
-    reads: ReadsFile, spans: list[Span], share: int, chosen: Selection
+    reads: ReadsFile, spans: list[Span], share: int, chosen: Callable[[int], Selection]
 ) -> tuple[_Tally, int, list[Span]]:
     """Tally `spans` until `share` bases are read. Also returns those, and the spans left."""
     tally, spent = _Tally(), 0
     for index, span in enumerate(spans):
         for window, data, records, bases in _windows(reads, span, share - spent):
-            alignments, outcomes = align(data, records, chosen)
+            alignments, outcomes = align(data, records, chosen(span.contig))
             starts_here = records["start"] >= window.start
             tally.fates += np.bincount(outcomes[starts_here], minlength=len(fates.FATES))
             tally.read_bases += int(
