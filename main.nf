@@ -56,7 +56,7 @@ workflow GERMLINE {
         : givenPrior
 
     toCount = reads
-        .join(PROFILE(reads, reference, profiling))
+        .join(PROFILE(reads, reference, stageable(inputFile('primers', settings.primers)), profiling))
         .combine(plan.flatMap { shards -> shards.count.values().toList() })
     counts = COUNT(toCount, prior, reference, alleles, flags(settings, ['model']), 'counts')
 

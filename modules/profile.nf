@@ -1,4 +1,4 @@
-include { quote ; shown } from './support/shell.nf'
+include { fileFlags ; quote ; shown } from './support/shell.nf'
 
 process PROFILE {
     tag "${shown(sample)}"
@@ -7,6 +7,7 @@ process PROFILE {
     input:
     tuple val(sample), path(reads, stageAs: 'reads/*')
     path reference, stageAs: 'reference/*'
+    path primers, stageAs: 'primers/*'
     val options
 
     output:
@@ -14,6 +15,6 @@ process PROFILE {
 
     script:
     """
-    bcaller-profile -f ${reference[0]} -o profile.json --sample ${quote(sample)} ${options} ${reads[0]}
+    bcaller-profile -f ${reference[0]} -o profile.json --sample ${quote(sample)} ${fileFlags([primers: primers])} ${options} ${reads[0]}
     """
 }

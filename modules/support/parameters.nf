@@ -23,6 +23,7 @@ def parameters() {
         min_mapping_quality: ['N', 'Drop reads whose mapping quality is lower.', whole],
         keep_duplicates: ['', 'Keep reads that are marked as duplicates.'],
         default_base_quality: ['N', 'Base quality for reads that have none.', whole],
+        primers: ['BED', 'Amplicon primers, to mask at the ends of reads.'],
         shard_size: ['BASES', 'Cut contigs longer than this, as in 50Mb. Default: whole contigs.'],
         threads: ['N', 'Cores for each task that can use several. Default: 1.', positive],
         save_counts: ['', 'Also publish the Parquet evidence.'],

@@ -68,6 +68,8 @@ def _stretch(segments: Array, read: Record, frame: _Frame) -> tuple[int, int]:
         if segments[last + 1]["start"] >= frame.end:
             break
         last += 1
+    if last > first and segments[last]["start"] >= frame.end:  # a deletion runs out of the frame
+        last -= 1
     return first, last
 
 
@@ -159,14 +161,6 @@ def _shifts(rows: Array, mask: int) -> tuple[int, int]:
 
 
 @inline
-def _rate(rows: Array, mask: int) -> float:
-    rate = 1.0
-    for allele in range(len(rows)):
-        rate *= rows[allele]["rate"] if mask >> allele & 1 else 1.0
-    return rate
-
-
-@inline
 def _fingerprint(letters: Array) -> int:
     mixed = 0
     for letter in letters:
@@ -214,8 +208,6 @@ def realign(
             while fingerprints[earlier] != fingerprints[scored]:
                 earlier += 1
             if earlier < scored and candidate > len(rows):  # another spelling of the same bases
-                if earlier > len(rows) and _rate(rows, mask) > _rate(rows, pile.masks[earlier]):
-                    pile.masks[earlier] = mask
                 continue
             price_gaps(haplotype, work[0], window.model, work[1], work[2])
             lowest, highest = _shifts(rows, mask)

@@ -90,7 +90,7 @@ def respell(columns: Columns, rows: Array, count: int, mask: int) -> tuple[int, 
     """A haplotype's mask in that spelling, and the new count of `rows`, which may have grown."""
     if not _needs_spelling(rows[:count], mask):
         return mask, count
-    start, end, gained, cost = 1 << 40, 0, 0, 0
+    start, end, gained = 1 << 40, 0, 0
     for allele in range(count):
         if mask >> allele & 1:
             row = rows[allele]
@@ -98,8 +98,6 @@ def respell(columns: Columns, rows: Array, count: int, mask: int) -> tuple[int, 
                 min(start, row["position"] - _FLANK),
                 max(end, row["position"] + max(row["repeat_length"], row["deleted"]) + _FLANK),
             )
-            size = max(row["inserted"], row["deleted"])
-            cost += _MISMATCH if is_snp(row) else _GAP_OPEN + _GAP_EXTEND * (size - 1)
             gained += signed(row["inserted"]) - signed(row["deleted"])
     letters, again = (
         np.empty(end - start + gained, np.uint8),
@@ -108,8 +106,6 @@ def respell(columns: Columns, rows: Array, count: int, mask: int) -> tuple[int, 
     spell_haplotype(letters, columns, rows[:count], mask, start)
     costs = np.empty((end - start + 1, len(letters) + 1, 3), np.int32)
     _fill(costs, columns.bases[start - columns.origin : end - columns.origin], letters)
-    if costs[-1, -1, _ALIGNED] >= cost:
-        return mask, count
     found = np.zeros(MAX_NEW_ALLELES, ROW)
     first = _trace(found, costs, columns, start, letters)
     if first < 0 or count + len(found) - first > len(rows):
