@@ -6,6 +6,11 @@ from dataclasses import dataclass, replace
 
 import pysam
 
+from bcaller.count.alignments import align
+from bcaller.count.sample import ReadFilters, selection
+from bcaller.formats.reads import ReadsFile
+from bcaller.formats.regions import Span
+
 PAIRED, PROPER, REVERSE, FIRST, SECOND = 0x1, 0x2, 0x10, 0x40, 0x80
 
 
@@ -57,6 +62,15 @@ def write_reads(path, contigs, reads, groups=(), fasta=None, options=(), index="
     if index:
         pysam.index(*["-c"] * (index == "csi"), str(path))
     return path
+
+
+def aligned(path, reference):
+    """The first contig's reads, as the kernels take them."""
+    reads = ReadsFile(path, reference)
+    stream = reads.stream(Span(0, 0, reference.lengths[0]))
+    while not stream.finished:
+        stream.read_batch()
+    return align(stream.data, stream.records, selection(reads, "", ReadFilters(), 0))[0]
 
 
 def other_base(base, step=1):

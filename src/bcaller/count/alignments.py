@@ -7,7 +7,7 @@ import numpy as np
 from bcaller.count.primers import mask_primers
 from bcaller.formats import bam_records as bam
 from bcaller.formats.alleles import MAX_LENGTH
-from bcaller.formats.memory import load_int32, load_uint8, load_uint32, load_uint64
+from bcaller.formats.memory import load_int32, load_uint8, load_uint16, load_uint32, load_uint64
 from bcaller.formats.reference import N
 from bcaller.jit import Array, Record, helper, inline, kernel, signed, unsigned
 
@@ -32,6 +32,7 @@ BEST_MAPPING_QUALITY = 60  # also stands for 255, "unavailable", which aligners 
 MAX_BASE_QUALITY = 93
 _DOUBTFUL_MAPPING_QUALITY = 20
 _READ_GROUP, _STRING = int.from_bytes(b"RG", "little"), ord("Z")
+_NO_NAME = int.from_bytes(b"*\0", "little")
 _BASE_OF_NIBBLE = np.full(16, N, np.uint8)
 _BASE_OF_NIBBLE[[1, 2, 4, 8]] = range(4)
 
@@ -187,18 +188,20 @@ def _name_hash(data: Array, offset: int) -> int:
 
 @inline
 def _pair_up(reads: Array, index: int, name: int, mate_start: int, table: Array) -> None:
-    """Join a read to its earlier mate, or leave it in `table` (name, read + 1) for a later one."""
+    """Join a read to its earlier mate, or leave it in `table` (key, read + 1) for a later one.
+
+    A name and a start take one slot, however many reads share them.
+    """
     read, mask = reads[index], len(table) - 1
-    slot = name & mask
-    while table[slot, 1]:
-        other = table[slot, 1] - 1
-        if table[slot, 0] == name and other >= 0 and reads[other]["start"] == mate_start:
-            read["earlier_mate"] = other
-            table[slot, 1] = -1  # taken
-            return
+    key = name ^ min(read["start"], mate_start) * 0x9E3779B1
+    slot = key & mask
+    while table[slot, 1] and table[slot, 0] != key:
         slot = slot + 1 & mask
-    if mate_start >= read["start"]:
-        table[slot, 0], table[slot, 1] = name, index + 1
+    if table[slot, 1] > 0 and mate_start <= read["start"]:
+        read["earlier_mate"] = table[slot, 1] - 1
+        table[slot, 1] = -1  # taken
+    elif mate_start >= read["start"]:
+        table[slot, 0], table[slot, 1] = key, index + 1
 
 
 @kernel
@@ -259,7 +262,8 @@ def _align(
         mated = flag & (bam.PAIRED | bam.MATE_UNMAPPED) == bam.PAIRED
         if mated and mate_contig == load_int32(data, offset + bam.CONTIG_AT):
             leads = read["start"] <= mate_start < read["end"]
-            if leads or mate_start < read["start"] <= awaited:
+            named = load_uint16(data, offset + bam.NAME_AT) != _NO_NAME
+            if named and (leads or mate_start < read["start"] <= awaited):
                 _pair_up(reads, count, _name_hash(data, offset), mate_start, table)
             if leads:
                 awaited = max(awaited, mate_start)

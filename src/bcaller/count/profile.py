@@ -14,6 +14,7 @@ from bcaller.count.repeats import MAX_COPIES, MAX_UNIT
 from bcaller.count.sample import ReadFilters
 from bcaller.errors import InputError
 from bcaller.formats.output import Inputs, staged
+from bcaller.formats.vcf_output import check_sample_name
 
 FORMAT, VERSION = "bcaller-profile", 1
 _SHAPES = {
@@ -53,16 +54,47 @@ class Profile:
             if fields.pop("version") > VERSION:
                 raise InputError(source, "was written by a newer BCaller", "upgrade BCaller")
             profile = Profile(**fields | {"filters": ReadFilters(**fields["filters"])})
-            for name, shape in _SHAPES.items():  # kernels index these unchecked
-                rates = np.array(fields[name], np.float64)
-                if (
-                    rates.shape != shape
-                    or not ((rates >= 1e-9 * (name != "damage")) & (rates < 1)).all()
-                ):
-                    raise ValueError
-        except (KeyError, TypeError, ValueError) as error:
+            if not (_valid_measures(profile) and _valid_filters(profile.filters)):
+                raise ValueError
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             raise _not_a_profile(source) from error
+        check_sample_name(profile.sample, source)
         return profile
+
+
+def _within(values: Any, low: float, high: float, shape: tuple[int, ...] = ()) -> bool:
+    """Whether these are numbers in [low, high), and whole ones if `low` is."""
+    array, kinds = np.array(values), "i" if isinstance(low, int) else "if"
+    fits = array.shape == shape and array.dtype.kind in kinds
+    return fits and bool(((low <= array) & (array < high)).all())
+
+
+def _valid_measures(profile: Profile) -> bool:
+    """Kernels index and divide by these unchecked."""
+    return (
+        isinstance(profile.sample, str)
+        and _within(profile.reads_seen, 0, np.inf)
+        and _within([profile.read_length, profile.mean_depth], 0.0, np.inf, (2,))
+        and (profile.duplicated_depth is None or _within(profile.duplicated_depth, 1.0, np.inf))
+        and _within(profile.artefacts, 1e-9, 100)
+        and all(
+            _within(getattr(profile, name), 1e-9 * (name != "damage"), 1, shape)
+            for name, shape in _SHAPES.items()
+        )
+    )
+
+
+def _valid_filters(filters: ReadFilters) -> bool:
+    quality = filters.default_base_quality
+    return (
+        _within(filters.min_mapping_quality, 0, 256)
+        and isinstance(filters.keep_duplicates, bool)
+        and (quality is None or _within(quality, 0, MAX_BASE_QUALITY + 1))
+        and all(
+            _within(spans, 0, 2**31, (len(spans), 2)) and (np.diff(np.ravel(spans)) >= 0).all()
+            for spans in filters.primers.values()
+        )
+    )
 
 
 def _not_a_profile(source: object) -> InputError:

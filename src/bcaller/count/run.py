@@ -12,8 +12,8 @@ from bcaller.count import alignments
 from bcaller.count.alignments import FATES
 from bcaller.count.counter import Counter, CountOptions
 from bcaller.count.profile import Profile, read_profile, write_profile
-from bcaller.count.sample import ReadFilters, read_primers
-from bcaller.count.schema import CHUNK, FLANK, GRID
+from bcaller.count.sample import ReadFilters, holds_sample, read_primers
+from bcaller.count.schema import CHUNK, with_flanks
 from bcaller.count.survey import survey
 from bcaller.count.wanted import Requests, wanted_alleles
 from bcaller.errors import InputError
@@ -77,6 +77,12 @@ def load_profile(job: Job, reads: ReadsFile, workers: Workers) -> Profile:
     if job.profile is None:
         return survey(reads, job.sample, ReadFilters(**given), workers)
     profile = read_profile(job.profile)
+    if not (job.sample or holds_sample(reads, profile.sample)):
+        raise InputError(
+            job.profile,
+            f"is of sample {profile.sample}, which {reads.path} does not name",
+            "give that file's own profile, or confirm the name with --sample",
+        )
     stored = vars(profile.filters) | {"sample": profile.sample}
     for name, value in (given | {"sample": job.sample or profile.sample}).items():
         if value != stored[name]:
@@ -108,11 +114,6 @@ def owned_regions(job: Job, reference: Reference, files: list[ReadsFile]) -> Reg
     return Regions.whole(reference)
 
 
-def with_flanks(regions: Regions, reference: Reference) -> Regions:
-    """What is counted, so that the records in `regions` need no other counts."""
-    return regions.widened(reference, FLANK, GRID)
-
-
 def count_reads(path: Path, job: Job) -> dict[str, int]:
     """Write a sample's evidence. Returns how many reads met each fate."""
     from bcaller.count.storage import CountsWriter, Provenance, tabulate  # pyarrow is slow too
@@ -120,7 +121,7 @@ def count_reads(path: Path, job: Job) -> dict[str, int]:
     reference = Reference(job.fasta)
     reads, prior = ReadsFile(path, reference), open_prior(job.prior, reference)
     owned = owned_regions(job, reference, [reads])
-    counted = with_flanks(owned, reference)
+    counted = with_flanks(owned, reference, bool(prior and prior.has_haplotypes))
     restricted = bool(job.regions or job.bed)
     requests = (
         Requests(job.alleles, reference, counted if restricted else None) if job.alleles else None

@@ -34,6 +34,10 @@ def choose_sample(reads: ReadsFile, wanted: str | None) -> str:
     return check_sample_name(wanted or (names[0] if names else reads.path.stem), reads.path)
 
 
+def holds_sample(reads: ReadsFile, name: str) -> bool:
+    return name in (_sample_names(reads) or [reads.path.stem])
+
+
 def selection(reads: ReadsFile, sample: str, filters: ReadFilters, contig: int) -> Selection:
     groups = []
     if len(_sample_names(reads)) > 1:

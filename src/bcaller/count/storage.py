@@ -133,22 +133,23 @@ class CountsWriter:
             store_schema=False,
         )
         self._pending: list[Any] = []
-        self._pieces: list[
-            list[int]
-        ] = []  # contig, start, end, row group, first row, rows of each kind
-        self._groups = 0
+        # contig, start, end, row group, first row, rows of each kind
+        self._pieces: list[list[int]] = []
+        self._groups = self._pending_rows = 0
 
     def add(self, span: Span, tables: list[Any]) -> None:
-        first = sum(map(len, self._pending))
-        self._pieces.append([*span, self._groups, first, *map(len, tables)])
-        self._pending += tables
-        if first + sum(map(len, tables)) >= _MIN_GROUP_ROWS:
+        sizes = [len(table) for table in tables]
+        if any(sizes):
+            self._pieces.append([*span, self._groups, self._pending_rows, *sizes])
+            self._pending += [table for table in tables if len(table)]
+            self._pending_rows += sum(sizes)
+        if self._pending_rows >= _MIN_GROUP_ROWS:
             self._flush()
 
     def _flush(self) -> None:
-        if rows := sum(map(len, self._pending)):
+        if rows := self._pending_rows:
             self._writer.write_table(pa.concat_tables(self._pending), row_group_size=rows)
-            self._pending, self._groups = [], self._groups + 1
+            self._pending, self._pending_rows, self._groups = [], 0, self._groups + 1
 
     def finish(self, fates: dict[str, int]) -> None:
         self._flush()
@@ -225,7 +226,7 @@ class CountsFile:
 
     def _tables(self, span: Span) -> Iterator[list[Any]]:
         for start, end, group, first, *sizes in self._pieces.get(span.contig, ()):
-            if start < span.end and span.start < end and any(sizes):
+            if start < span.end and span.start < end:
                 table, firsts = _row_group(self, group), first + np.cumsum([0, *sizes[:-1]])
                 yield [table.slice(*part) for part in zip(firsts, sizes, strict=True)]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from bcaller.count import alignments as fates
 from bcaller.count.alignments import MAX_BASE_QUALITY, Alignments, Selection, align
-from bcaller.count.columns import scan
+from bcaller.count.columns import CONFIDENCE_SCALE, Columns, scan
 from bcaller.count.error_model import ErrorModel, build_error_model
 from bcaller.count.indels import find_indels
 from bcaller.count.profile import Profile
@@ -26,6 +26,7 @@ from bcaller.count.sample import ReadFilters, choose_sample, selection
 from bcaller.count.tally import MAX_DEPTH, count_clusters, tally_bases, tally_repeats
 from bcaller.errors import InputError
 from bcaller.formats.reads import ReadsFile
+from bcaller.formats.reference import N
 from bcaller.formats.regions import Span
 from bcaller.jit import Array
 from bcaller.parallel import Workers
@@ -35,6 +36,7 @@ _STRATA = 16
 _MAX_WINDOW = 1 << 16
 _MARGIN = 512  # columns beyond a window, so that its indels can be left-aligned
 _LONG_READ, _NOISY = 1000, 0.01
+_MIN_COMPARED = 100  # columns, before the reference is doubted
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +53,8 @@ class _Tally:
     total_depth: int = 0
     read_bases: int = 0
     clusters: int = 0
+    compared: int = 0  # covered columns whose reference base is known
+    differing: int = 0
 
     def add(self, other: "_Tally") -> None:
         for name, value in vars(other).items():
@@ -173,9 +177,27 @@ def _tally_window(tally: _Tally, reads: ReadsFile, window: Span, alignments: Ali
     )
     tally.clusters += count_clusters(columns, events, (start, end))
     tally.repeats.append(tally_repeats(alignments, columns, events, (start, end)))
+    _compare_columns(tally, columns, slice(start - origin, end - origin))
+
+
+def _compare_columns(tally: _Tally, columns: Columns, part: slice) -> None:
+    """A column differs if its mismatches outweigh twice what all its fragments could confirm."""
+    confidence = columns.confidence[part]
+    compared = (confidence > 0) & (columns.bases[part] != N)
+    noisy = np.flatnonzero(compared & columns.noisy[part])
+    against = columns.mismatches[part][noisy].sum(axis=1) * CONFIDENCE_SCALE
+    tally.compared += int(np.count_nonzero(compared))
+    tally.differing += int(np.count_nonzero(against > 2 * confidence[noisy]))
 
 
 def _check(reads: ReadsFile, tally: _Tally) -> None:
+    if tally.compared >= _MIN_COMPARED and 2 * tally.differing > tally.compared:
+        raise InputError(
+            reads.path,
+            f"has reads that differ from {reads.reference.path} "
+            f"at {tally.differing / tally.compared:.0%} of positions",
+            "use the FASTA that they were aligned to",
+        )
     if tally.fates[fates.NO_BASE_QUALITIES] and not tally.fates[fates.USED]:
         raise InputError(
             reads.path, "has no base qualities", "supply one with --default-base-quality"

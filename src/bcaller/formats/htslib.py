@@ -41,6 +41,7 @@ _POS, _TID, _QUAL, _FLAG, _L_QNAME, _N_CIGAR, _L_QSEQ, _MTID, _MPOS = (
 _ISIZE, _DATA, _L_DATA = 40, 56, 64
 _LONG_CIGAR_TAG = int.from_bytes(b"CGBI", "little")
 _END, _FULL = -1, 0
+_UNPLACED = -2  # HTS_IDX_NOCOOR
 
 
 class _Iterator(ctypes.Structure):
@@ -54,7 +55,9 @@ class _Iterator(ctypes.Structure):
         ("range", c_int64 * 2),
         ("reg_list", c_void_p),
         ("current_ints", c_int * 3),
-        ("current_positions", c_int64 * 4),
+        ("current_range", c_int64 * 2),
+        ("curr_off", c_uint64),
+        ("nocoor_off", c_uint64),
         ("off", POINTER(c_uint64)),
     )
 
@@ -70,6 +73,7 @@ def _function(name: str, result: Any, *arguments: Any) -> Any:
 
 _open = _function("hts_open", c_void_p, c_char_p, c_char_p)
 _close = _function("hts_close", c_int, c_void_p)
+_check_end = _function("hts_check_EOF", c_int, c_void_p)
 _set_reference = _function("hts_set_fai_filename", c_int, c_void_p, c_char_p)
 _set_option = _function("hts_set_opt", c_int, c_void_p, c_int)  # variadic
 _load_index = _function("sam_index_load", c_void_p, c_void_p, c_char_p)
@@ -119,6 +123,16 @@ class IndexedFile:
         offset = iterator.contents.off[0] if iterator.contents.n_off else None
         _free_iterator(iterator)
         return offset
+
+    def end_offset(self) -> int:
+        """A BAM's virtual offset after the last read that its index places; 0 if it gives none."""
+        iterator = _query(self._index, _UNPLACED, 0, 0)
+        offset: int = iterator.contents.curr_off if iterator else 0
+        _free_iterator(iterator)
+        return offset
+
+    def is_truncated(self) -> bool:
+        return bool(_check_end(self._file) <= 0)
 
     def decode(self, contig: int, start: int, end: int, size: int) -> Iterator[Array]:
         """A CRAM's reads in the range, as pieces of uncompressed BAM of about `size` bytes."""

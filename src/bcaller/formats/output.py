@@ -11,13 +11,19 @@ Inputs = Iterable[Path | str | None]
 _INDEX_SUFFIXES = ("", ".fai", ".gzi", ".bai", ".crai", ".csi", ".tbi")
 
 
+def _with_indexes(path: Path) -> list[Path]:
+    """A file and the names of its indexes. htslib takes s.bai as well as s.bam.bai."""
+    short = [path.parent / f"{path.stem}{suffix}" for suffix in (".bai", ".crai", ".csi", ".tbi")]
+    return [*(Path(f"{path}{suffix}") for suffix in _INDEX_SUFFIXES), *short]
+
+
 @contextmanager
 def staged(path: Path, inputs: Inputs = ()) -> Iterator[Path]:
     """Yield a temporary name that becomes `path` if the block ends well, and is removed if not."""
     if path.exists():
         if not path.is_file():
             raise InputError(path, "is not a regular file", "name a file to write")
-        guarded = (Path(f"{each}{suffix}") for each in inputs if each for suffix in _INDEX_SUFFIXES)
+        guarded = (other for each in inputs if each for other in _with_indexes(Path(each)))
         if any(other.exists() and other.samefile(path) for other in guarded):
             raise InputError(path, "is also an input", "choose another output name")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """A sorted, indexed BAM or CRAM, read as bounded batches of raw BAM records."""
 
+import hashlib
 import os
 import tempfile
 import threading
@@ -13,12 +14,14 @@ import pysam
 from bcaller.errors import InputError
 from bcaller.formats import bam_records, bgzf
 from bcaller.formats.htslib import HtslibError, IndexedFile
-from bcaller.formats.reference import Reference
+from bcaller.formats.reference import BASES, N, Reference
 from bcaller.formats.regions import Span
 from bcaller.jit import Array
 
 BATCH_BYTES = 1 << 22
 _STEP_BYTES = 1 << 18  # records are checked while still in the cache; also the most read in vain
+_MAX_DIGESTED = 1 << 22  # bases of a contig whose checksum is quick to compute
+_LETTERS = np.frombuffer(BASES.encode(), np.uint8)
 
 
 class ReadsFile:
@@ -35,6 +38,63 @@ class ReadsFile:
         self._numbers = {matched[name]: at for at, name in enumerate(self.names) if name in matched}
         self._cram_reference = self._reference_by_our_names() if self.is_cram else None
         self._local = threading.local()
+        self._digests = {
+            ours: (contig, digest.lower())
+            for contig, ours in self._numbers.items()
+            if self.is_cram
+            and reference.lengths[contig] <= _MAX_DIGESTED
+            and (digest := header["SQ"][ours].get("M5"))
+        }
+        try:
+            if self._indexed().is_truncated():
+                raise bgzf.damaged(path)
+            if not self.is_cram:
+                self._check_index()
+        except HtslibError as error:
+            raise bgzf.damaged(path) from error
+
+    def _indexed(self) -> IndexedFile:
+        if not hasattr(self._local, "file"):
+            self._local.file = IndexedFile(str(self.path), self._cram_reference)
+        file: IndexedFile = self._local.file
+        return file
+
+    def _check_index(self) -> None:
+        """Refuse an index that ends where the placed reads do not. Copying changes file times."""
+        stale = InputError(
+            self.path, "does not match its index, or is corrupt", "run `samtools index` again"
+        )
+        try:
+            if offset := self._indexed().end_offset():
+                following = bytearray()
+                for block in self._inflate_from(offset):
+                    following += block
+                    if len(following) >= bam_records.POSITION_AT:
+                        break
+                contig = following[bam_records.CONTIG_AT : bam_records.POSITION_AT]
+                matches = not following or int.from_bytes(contig, "little", signed=True) == -1
+            else:  # it places no read, or was made by a tool that leaves that offset out
+                with pysam.AlignmentFile(str(self.path)) as file:
+                    first = next(file, None)
+                matches = (
+                    first is None
+                    or first.reference_id < 0
+                    or self._indexed().first_offset(first.reference_id, 0, 2**31 - 1) is not None
+                )
+        except (InputError, OSError) as error:
+            raise stale from error
+        if not matches:
+            raise stale
+
+    def _check_digest(self, contig: int, digest: str) -> None:
+        """A CRAM slice of several contigs has no checksum for htslib to verify; the header has.
+
+        A contig with N is let through: it may be masked only where there are no reads.
+        """
+        bases = self.reference.fetch(contig, 0, self.reference.lengths[contig])
+        ours = hashlib.md5(_LETTERS[bases].tobytes(), usedforsecurity=False).hexdigest()
+        if ours != digest and N not in bases:
+            raise self._undecodable()
 
     def _read_header(self) -> tuple[dict[str, Any], bool]:
         try:
@@ -89,8 +149,8 @@ class ReadsFile:
         if stray:
             raise InputError(
                 self.path,
-                f"has reads on {len(stray)} contigs that {self.reference.path} lacks, "
-                f"such as {stray[0]}",
+                f"has reads on contigs that {self.reference.path} lacks, "
+                f"such as {stray[0]} ({len(stray)} in all)",
                 "use the FASTA that they were aligned to, or choose regions with -r or -R",
             )
 
@@ -105,23 +165,29 @@ class ReadsFile:
         if span.contig < 0:
             return
         try:
-            if not hasattr(self._local, "file"):
-                self._local.file = IndexedFile(str(self.path), self._cram_reference)
             if self.is_cram:
-                yield from self._local.file.decode(*span, _STEP_BYTES)
+                for piece in self._indexed().decode(*span, _STEP_BYTES):
+                    if len(piece) and (unchecked := self._digests.get(span.contig)):
+                        self._check_digest(*unchecked)
+                        self._digests.pop(span.contig, None)
+                    yield piece
                 return
-            offset = self._local.file.first_offset(*span)
+            offset = self._indexed().first_offset(*span)
         except HtslibError as error:
             raise self._undecodable() if self.is_cram else bgzf.damaged(self.path) from error
         if offset is not None:
-            with self.path.open("rb") as handle:
-                handle.seek(offset >> 16)
-                blocks = bgzf.inflate_blocks(handle, self.path)
-                first = next(blocks, b"")
-                if len(first) < offset & 0xFFFF:
-                    raise bgzf.damaged(self.path)
-                yield first[offset & 0xFFFF :]
-                yield from blocks
+            yield from self._inflate_from(offset)
+
+    def _inflate_from(self, offset: int) -> Generator[bytes | bytearray]:
+        with self.path.open("rb") as handle:
+            size = handle.seek(0, os.SEEK_END)
+            handle.seek(offset >> 16)
+            blocks = bgzf.inflate_blocks(handle, self.path)
+            first = next(blocks, b"")
+            if offset >> 16 > size or len(first) < offset & 0xFFFF:
+                raise bgzf.damaged(self.path)
+            yield first[offset & 0xFFFF :]
+            yield from blocks
 
     def _undecodable(self) -> InputError:
         return InputError(
