@@ -18,7 +18,7 @@ from bcaller.formats import bgzf, vcf_input
 from bcaller.formats.alleles import ALLELE, spell, vcf_positions
 from bcaller.formats.reference import Reference
 from bcaller.formats.regions import Span
-from bcaller.prior import build, schema, sorter, writer
+from bcaller.prior import build, sorter, table, writer
 from bcaller.prior.schema import Prior
 
 # In chr1, bases 11-18 are a repeat; base 21 is unknown.
@@ -81,7 +81,7 @@ def bench(tmp_path, capsys):
 @pytest.fixture
 def tiny_buffers(monkeypatch):
     for module, name, size in [
-        (schema, "CHUNK_ROWS", 16),
+        (table, "CHUNK_ROWS", 16),
         (writer, "CHUNK_ROWS", 16),
         (sorter, "CELL", 64),
         (build, "CELL", 64),

@@ -1,6 +1,7 @@
 """`bcaller prior`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,20 +17,20 @@ from bcaller.prior import DEFAULT_WINDOW
     type=click.IntRange(1, 2**31 - 1),
     help=f"Bases to a mutation-rate window.  [default: {DEFAULT_WINDOW}, or the merged priors']",
 )
+@click.option("--haplotypes", is_flag=True, help="Keep the phased genotypes, as a reference panel.")
+@click.option(
+    "--genetic-map",
+    "genetic_maps",
+    type=options.INPUT_FILE,
+    multiple=True,
+    help="Genetic map for the haplotypes. May be repeated.  [default: 1 cM a Mb]",
+)
 @options.region
 @options.bed
 @options.threads
 @click.argument("population", nargs=-1, required=True, type=options.INPUT_FILE)
-def command(
-    fasta: Path,
-    output: Path,
-    window: int | None,
-    regions: tuple[str, ...],
-    bed: Path | None,
-    threads: int,
-    population: tuple[Path, ...],
-) -> None:
+def command(fasta: Path, output: Path, population: tuple[Path, ...], **settings: Any) -> None:
     """Build a prior from POPULATION files: VCFs or BCFs, or priors to merge."""
     from bcaller.prior.build import PriorOptions, build_prior
 
-    build_prior(fasta, population, output, PriorOptions(window, regions, bed, threads))
+    build_prior(fasta, population, output, PriorOptions(**settings))

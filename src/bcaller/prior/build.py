@@ -1,24 +1,30 @@
 """Build one prior from population VCFs, from other priors, or from both."""
 
+import hashlib
 import logging
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import h5py
+import numpy as np
 
 from bcaller.errors import InputError
 from bcaller.formats.alleles import USABLE, vcf_positions
+from bcaller.formats.genetic_map import read_maps
 from bcaller.formats.output import staged
 from bcaller.formats.reference import Reference, examples
 from bcaller.formats.regions import Regions, Span, select_regions
 from bcaller.jit import Array
 from bcaller.parallel import Workers
 from bcaller.prior import DEFAULT_WINDOW
+from bcaller.prior.panels import Panels, stored_piece
+from bcaller.prior.phased import Phased
 from bcaller.prior.population import OUTCOMES, Population, check_build
-from bcaller.prior.schema import LISTED, Prior
+from bcaller.prior.schema import ENTRY, LISTED, Prior
 from bcaller.prior.sorter import CELL, Sorter
 from bcaller.prior.writer import PriorWriter
 from bcaller.progress import progress
@@ -35,6 +41,8 @@ class PriorOptions:
     regions: Sequence[str] = ()
     bed: Path | None = None
     threads: int = 1
+    haplotypes: bool = False
+    genetic_maps: Sequence[Path] = ()
 
 
 def build_prior(fasta: Path, inputs: Sequence[Path], output: Path, options: PriorOptions) -> None:
@@ -42,12 +50,12 @@ def build_prior(fasta: Path, inputs: Sequence[Path], output: Path, options: Prio
     reference = Reference(fasta)
     regions = select_regions(reference, options.regions, options.bed)
     with (
-        staged(output, [fasta, options.bed, *inputs]) as partial,
+        staged(output, [fasta, options.bed, *options.genetic_maps, *inputs]) as partial,
         # Beside the output, since the system's temporary folder is often small or in memory.
         tempfile.TemporaryFile(dir=partial.parent) as scratch,
     ):
-        inputs_read = _Inputs(reference, regions, Sorter(scratch))
-        inputs_read.read(inputs, options.threads)
+        inputs_read = _Inputs(reference, regions, scratch, options)
+        inputs_read.read(inputs)
         inputs_read.check(inputs[0] if len(inputs) == 1 else examples(map(str, inputs)))
         window = options.window or inputs_read.window()
         # Through a Python file, a full disk is an OSError that names its cause.
@@ -57,7 +65,11 @@ def build_prior(fasta: Path, inputs: Sequence[Path], output: Path, options: Prio
                 for contig, entries in inputs_read.sorter:
                     writer.add(contig, entries)
                     advance(len(entries))
-            writer.finish({name: inputs_read.tally[name] for name in OUTCOMES.values()})
+            digests = inputs_read.panels.write(file, len(reference.names))
+            for contig, points in sorted(inputs_read.maps.items()):
+                file.create_dataset(f"maps/{contig}", data=points, compression="gzip", shuffle=True)
+                digests.append([contig, hashlib.sha256(points.tobytes()).hexdigest()])
+            writer.finish({name: inputs_read.tally[name] for name in OUTCOMES.values()}, digests)
     skipped = [f"{n} {name}" for name, n in inputs_read.tally.items() if name != OUTCOMES[USABLE]]
     log.info("%s: %d alleles; skipped %s", output, writer.alleles, ", ".join(skipped) or "none")
     if listed := writer.by_basis[LISTED]:
@@ -69,43 +81,71 @@ def build_prior(fasta: Path, inputs: Sequence[Path], output: Path, options: Prio
 class _Inputs:
     """Feeds every input's alleles to the sorter, and keeps what else they tell."""
 
-    def __init__(self, reference: Reference, regions: Regions | None, sorter: Sorter) -> None:
-        self._reference, self._regions, self.sorter = reference, regions, sorter
+    def __init__(
+        self,
+        reference: Reference,
+        regions: Regions | None,
+        scratch: BinaryIO,
+        options: PriorOptions,
+    ) -> None:
+        self._reference, self._regions, self._options = reference, regions, options
+        self.sorter, self.panels = Sorter(scratch, ENTRY), Panels(scratch)
+        self.maps = read_maps(options.genetic_maps, reference)
         self._windows: dict[int, Path] = {}
         self.tally: Counter[str] = Counter()
         self.foreign: dict[str, None] = {}
 
-    def read(self, paths: Sequence[Path], threads: int) -> None:
-        sizes = [path.stat().st_size for path in paths]
-        with Workers(threads) as workers, progress("reading alleles", sum(sizes)) as advance:
+    def read(self, paths: Sequence[Path]) -> None:
+        sizes, options = [path.stat().st_size for path in paths], self._options
+        with (
+            Workers(options.threads) as workers,
+            progress("reading alleles", sum(sizes)) as advance,
+        ):
             for path, size in zip(paths, sizes, strict=True):
                 done = 0
                 if h5py.is_hdf5(path):
-                    for contig, entries in self._from_prior(path):
-                        self._add(contig, entries)
+                    self._read_prior(path)
                 else:
-                    population = Population(path, self._reference, self._regions)
-                    for contig, entries in population.entries(workers):
-                        self._add(contig, entries)
+                    population = Population(
+                        path, self._reference, self._regions, options.haplotypes
+                    )
+                    for piece in population.pieces(workers):
+                        self.sorter.add(piece.contig, self._inside(piece.contig, piece.entries))
+                        if piece.phased:
+                            self._add_phased(path, population.source, piece.contig, piece.phased)
                         advance(population.reader.bytes_read - done)
                         done = population.reader.bytes_read
                     self.tally += population.tally
                     self.foreign |= population.foreign
                 advance(size - done)
 
-    def _add(self, contig: int, entries: Array) -> None:
-        if self._regions is not None:
-            entries = entries.compress(self._regions.contains(contig, vcf_positions(entries)))
-        self.sorter.add(contig, entries)
+    def _inside(self, contig: int, alleles: Array) -> Array:
+        if self._regions is None:
+            return alleles
+        return alleles.compress(self._regions.contains(contig, vcf_positions(alleles)))
 
-    def _from_prior(self, path: Path) -> Iterator[tuple[int, Array]]:
+    def _add_phased(self, path: Path, source: int, contig: int, piece: Phased) -> None:
+        inside = piece._replace(records=self._inside(contig, piece.records))
+        self.panels.add(path, source, contig, inside)
+
+    def _read_prior(self, path: Path) -> None:
         prior = Prior(path, self._reference, may_be_empty=True)
         self._windows[prior.window] = path
         self.tally += Counter(prior.tally)
         for contig in prior.contigs:
+            people = prior.panel_people(contig)
             # An insertion after the last base has the contig's length as its position.
             for start in range(0, self._reference.lengths[contig] + 1, CELL):
-                yield contig, prior.entries(Span(contig, start, start + CELL))
+                span = Span(contig, start, start + CELL)
+                self.sorter.add(contig, self._inside(contig, prior.entries(span)))
+                if people:
+                    self._add_phased(path, people[0], contig, stored_piece(prior, span, people[1]))
+        for contig in () if self._options.genetic_maps else prior.mapped_contigs:
+            points = prior.genetic_map(contig)
+            if not np.array_equal(self.maps.setdefault(contig, points), points):
+                raise InputError(
+                    path, "has another genetic map than the others", "choose with --genetic-map"
+                )
 
     def check(self, source: object) -> None:
         whole = self._regions is None
@@ -121,6 +161,7 @@ class _Inputs:
                 f"has no usable allele on the contigs of {self._reference.path}{reasons}",
                 "give a population VCF of the same genome build",
             )
+        self.panels.choose(whole and self._options.haplotypes, source)
 
     def window(self) -> int:
         if len(self._windows) > 1:

@@ -1,5 +1,6 @@
 """Turn a population VCF's records into normalized alleles with their counts."""
 
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,6 +26,7 @@ from bcaller.formats.vcf_input import VcfReader, VcfRecords
 from bcaller.jit import Array
 from bcaller.parallel import Workers
 from bcaller.prior.frequencies import Frequencies, runs
+from bcaller.prior.phased import Phased, read_phased
 from bcaller.prior.schema import ENTRY
 from bcaller.prior.sorter import by_cell
 
@@ -44,11 +46,12 @@ _WRONG_REFS_TO_JUDGE_A_CONTIG = 10
 _MAX_VISITS = 1000  # of one contig in one file; each costs as much as a thousand records
 
 
-class _Piece(NamedTuple):
+class Piece(NamedTuple):
     contig: int
     entries: Array
     tally: Counter[str]
     wanted_genotypes: bool
+    phased: Phased | None
 
 
 def check_build(tally: Counter[str], least: int, source: object, reference: Reference) -> None:
@@ -63,11 +66,25 @@ def check_build(tally: Counter[str], least: int, source: object, reference: Refe
         )
 
 
-class Population:
-    """One VCF or BCF. `tally` and `foreign` are complete once `entries` has been read."""
+def _source(reader: VcfReader) -> int:
+    """A number, never POOLED, shared by the files of one source: from its people or its header."""
+    traits = reader.samples or sorted(
+        line.partition(",")[0]
+        for line in reader.header_lines
+        if line.startswith(("##INFO=", "##source="))
+    )
+    return int.from_bytes(hashlib.sha256("\t".join(traits).encode()).digest()[:4], "little") or 1
 
-    def __init__(self, path: Path, reference: Reference, regions: Regions | None) -> None:
+
+class Population:
+    """One VCF or BCF. `tally` and `foreign` are complete once `pieces` has been read."""
+
+    def __init__(
+        self, path: Path, reference: Reference, regions: Regions | None, haplotypes: bool
+    ) -> None:
         self.reader = VcfReader(path)
+        self.source = _source(self.reader)
+        self._haplotypes = haplotypes and bool(self.reader.samples)
         self._reference, self._regions = reference, regions
         declared = self.reader.contigs
         # One file of a set may hold only contigs that the reference lacks.
@@ -80,16 +97,17 @@ class Population:
     def tally(self) -> Counter[str]:
         return sum(self._tallies.values(), Counter())
 
-    def entries(self, workers: Workers, genotypes: bool = False) -> Iterator[tuple[int, Array]]:
-        """Contigs and ENTRY records in no set order, some outside the regions, some repeated."""
+    def pieces(self, workers: Workers, genotypes: bool = False) -> Iterator[Piece]:
+        """ENTRY records in no set order, some outside the regions, some repeated."""
         self._tallies.clear()
+        genotypes |= self._haplotypes
         lacks_genotypes = self.reader.is_bcf and self.reader.samples and not genotypes
         for piece in workers.map(self._convert, self._records(genotypes)):
             if piece.wanted_genotypes and lacks_genotypes:
-                yield from self.entries(workers, genotypes=True)
+                yield from self.pieces(workers, genotypes=True)
                 return
             self._tallies[piece.contig] += piece.tally
-            yield piece.contig, piece.entries
+            yield piece
         for contig, tally in self._tallies.items():
             source = f"{self.reader.path}, contig {self._reference.names[contig]}"
             check_build(tally, _WRONG_REFS_TO_JUDGE_A_CONTIG, source, self._reference)
@@ -131,7 +149,7 @@ class Population:
         end += MAX_SHIFT + 2
         return start, end if end < self._reference.lengths[contig] else None
 
-    def _convert(self, item: tuple[int, VcfRecords]) -> _Piece:
+    def _convert(self, item: tuple[int, VcfRecords]) -> Piece:
         contig, records = item
         alts, sizes = records.alts.split(",")
         record = runs(sizes)[0]
@@ -140,7 +158,7 @@ class Population:
         outcomes = np.where(frequencies.totals > 0, USABLE, _UNCALLED)
         outcomes[~records.passing[record]] = _FILTERED
         candidates = np.flatnonzero(outcomes == USABLE)
-        found = [np.zeros(0, ENTRY)]
+        found, origins = [np.zeros(0, ENTRY)], [candidates[:0]]
         for cell in by_cell(positions[candidates]):
             rows = candidates[cell]
             alleles, outcomes[rows] = normalize(
@@ -149,13 +167,16 @@ class Population:
             entries = np.zeros(len(rows), ENTRY)
             for name, _ in ALLELE_FIELDS:
                 entries[name] = alleles[name]
-            entries["basis"] = frequencies.basis[rows]
+            entries["basis"], entries["source"] = frequencies.basis[rows], self.source
             entries["count"], entries["total"] = frequencies.counts[rows], frequencies.totals[rows]
             usable = outcomes[rows] == USABLE
             blocks = (entries["deleted"] == entries["inserted"]) & (entries["deleted"] > 1)
             found.append(entries.compress(usable & ~blocks))
+            origins.append(rows[usable & ~blocks])
             if blocks.any():
-                found.append(_as_snps(self._reference, contig, entries.compress(blocks)))
+                snps, block = _as_snps(self._reference, contig, entries.compress(blocks))
+                found.append(snps)
+                origins.append(rows[blocks][block])
         if self._regions is not None:
             inside = positions.clip(0, self._reference.lengths[contig] - 1)
             outcomes = outcomes[self._regions.contains(contig, inside)]
@@ -163,11 +184,15 @@ class Population:
         tally = Counter({name: counts[outcome] for outcome, name in OUTCOMES.items()})
         # As bytes, since numpy joins records a field at a time.
         joined = np.concatenate([each.view(np.uint8) for each in found]).view(ENTRY)
-        return _Piece(contig, joined, tally, frequencies.wanted_genotypes)
+        phased = None
+        if self._haplotypes:
+            path, people = self.reader.path, len(self.reader.samples)
+            phased = read_phased(path, records, sizes, people, joined, np.concatenate(origins))
+        return Piece(contig, joined, tally, frequencies.wanted_genotypes, phased)
 
 
-def _as_snps(reference: Reference, contig: int, blocks: Array) -> Array:
-    """Split substitutions of several bases into a SNP at each base that changes."""
+def _as_snps(reference: Reference, contig: int, blocks: Array) -> tuple[Array, Array]:
+    """Split substitutions of several bases into a SNP at each change, and tell each one's row."""
     block, offsets = runs(blocks["deleted"].astype(np.int64))
     snps = blocks.take(block)
     words = np.where(offsets < 32, snps["low_bases"], snps["high_bases"])
@@ -177,4 +202,4 @@ def _as_snps(reference: Reference, contig: int, blocks: Array) -> Array:
     snps["low_bases"], snps["high_bases"], snps["deleted"], snps["inserted"] = bases, 0, 1, 1
     origin = int(positions.min())
     original = reference.fetch(contig, origin, int(positions.max()) + 1)[positions - origin]
-    return snps.compress(bases != original)
+    return snps.compress(bases != original), block[bases != original]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,35 +11,24 @@ import numpy as np
 
 from bcaller.errors import InputError
 from bcaller.formats.alleles import ALLELE, ALLELE_FIELDS
+from bcaller.formats.genetic_map import MAP_POINT, interpolate
 from bcaller.formats.reference import N, Reference
 from bcaller.formats.regions import Span
 from bcaller.jit import Array
-from bcaller.prior.columns import ColumnReader
+from bcaller.prior.table import TableReader
 
 FORMAT = "bcaller-prior"
 VERSION = 1
 RATE_FLOOR = 1.1e-8
-CHUNK_ROWS = 1 << 14
 
 # Where an allele's AC and AN come from, least trusted first.
 LISTED, FREQUENCY, COUNTED = range(3)
 
-# An allele with its counts, while a prior is built.
-ENTRY = np.dtype(
-    [*ALLELE_FIELDS, ("basis", np.uint8), ("count", np.float32), ("total", np.float32)], align=True
-)
-ALLELE_COLUMNS = {
-    "position": "<i4",
-    "code": "<u4",  # the low half of the key
-    "deleted": "u1",
-    "inserted": "u1",
-    "low_bases": "<u8",
-    "high_bases": "<u8",
-    "reference_base": "u1",
-    "basis": "u1",
-    "count": "<f4",
-    "total": "<f4",
-}
+POOLED = 0  # in place of a source: the sources' own entries are in the table of listings
+
+ENTRY_COLUMNS = {"basis": "u1", "count": "<f4", "total": "<f4", "source": "<u4"}
+# An allele with one source's counts, while a prior is built.
+ENTRY = np.dtype([*ALLELE_FIELDS, *ENTRY_COLUMNS.items()], align=True)
 WINDOW_COLUMNS = {"start": "<i4"} | {
     f"{kind}_{sum_of}": "<f8" for kind in ("snp", "indel") for sum_of in ("sites", "count", "total")
 }
@@ -53,6 +43,18 @@ class Known(NamedTuple):
     alleles: Array  # ALLELE, unique and sorted by key
     counts: Array  # AC, float32
     totals: Array  # AN, float32
+
+
+class Panel(NamedTuple):
+    alleles: Array  # ALLELE, unique and sorted by key
+    bits: Array  # uint8 [allele, byte]; haplotype h is bit h % 8 of byte h // 8
+    counts: Array  # haplotypes with each allele, int64
+    haplotypes: int
+
+
+def row_bytes(haplotypes: int) -> int:
+    """Rows of bits are padded to whole 64-bit words."""
+    return -(-haplotypes // 64) * 8
 
 
 class Prior:
@@ -71,14 +73,15 @@ class Prior:
             self.identity = str(file.attrs["identity"])
             self.tally = {name: int(count) for name, count in file["tally"].attrs.items()}
             self.substitution = _row_shares(file["substitutions"][:])
-            self._columns = {name: ColumnReader(file["alleles"][name]) for name in ALLELE_COLUMNS}
-            self._chunk_starts = file["index/chunk_starts"][:]
-            self._allele_rows = file["index/allele_rows"][:]
-            self._window_rows = file["index/window_rows"][:]
+            self._alleles = TableReader(file["alleles"])
+            self._allele_rows = self._alleles.contig_rows
+            self.has_haplotypes = "panel" in file
+            self._window_rows = file["windows/contig_rows"][:]
             names = file["contigs/name"].asstr()[:].tolist()
             lengths = file["contigs/length"][:].tolist()
             numbers = reference.match(dict(zip(names, lengths, strict=True)), path)
             filled = np.flatnonzero(np.diff(self._allele_rows)).tolist()
+            self._own = {numbers[name]: own for own, name in enumerate(names) if name in numbers}
             self._stored = {numbers[names[own]]: own for own in filled if names[own] in numbers}
             if not self._stored and not may_be_empty:
                 if filled:
@@ -86,6 +89,7 @@ class Prior:
                 raise InputError(path, "holds no alleles", "build it where the panel has variants")
             self._check_bases(reference)
         self._windows: dict[int, tuple[Array, Array]] = {}
+        self._maps: dict[int, Array] = {}
 
     @property
     def contigs(self) -> list[int]:
@@ -95,13 +99,64 @@ class Prior:
     def known(self, span: Span) -> Known:
         """The alleles whose `position` is in the span."""
         with self._reading():
-            rows, alleles = self._alleles(span, ALLELE)
-            return Known(alleles, self._columns["count"][rows], self._columns["total"][rows])
+            rows, alleles = self._alleles.read(*self._place(span))
+            return Known(alleles, self._alleles["count"][rows], self._alleles["total"][rows])
 
     def entries(self, span: Span) -> Array:
-        """The same as ENTRY records, to build another prior from."""
+        """Each source's ENTRY records, to build another prior from."""
         with self._reading():
-            return self._alleles(span, ENTRY)[1]
+            entries = self._alleles.read(*self._place(span), ENTRY)[1]
+            if (entries["source"] != POOLED).all():
+                return entries
+            listings = TableReader(self._file["listings"]).read(*self._place(span), ENTRY)[1]
+            return np.concatenate([entries[entries["source"] != POOLED], listings], dtype=ENTRY)
+
+    def panel(self, span: Span) -> Panel:
+        """The panel's alleles whose `position` is in the span, and who has them."""
+        own = self._own.get(span.contig)
+        if own is None or not self.has_haplotypes:
+            return Panel(np.zeros(0, ALLELE), np.zeros((0, 0), np.uint8), np.zeros(0, np.int64), 0)
+        with self._reading():
+            table, haplotypes, origins = self._panel
+            rows, alleles = table.read(*self._place(span))
+            width = row_bytes(int(haplotypes[own]))
+            first = origins[own] + (rows.start - table.contig_rows[own]) * width
+            bits = table["bits"][first : first + len(alleles) * width].reshape(len(alleles), width)
+            return Panel(alleles, bits, table["count"][rows].astype(np.int64), int(haplotypes[own]))
+
+    @cached_property
+    def _panel(self) -> tuple[TableReader, Array, Array]:
+        """The table, and each contig's number of haplotypes and first byte."""
+        table, haplotypes = TableReader(self._file["panel"]), self._file["panel/haplotypes"][:]
+        sizes = np.diff(table.contig_rows) * row_bytes(haplotypes)
+        return table, haplotypes, np.cumsum(sizes) - sizes
+
+    def panel_people(self, contig: int) -> tuple[int, Array] | None:
+        """The source of a contig's panel, and which of its people have two haplotypes."""
+        own = self._own.get(contig)
+        with self._reading():
+            if f"panel/diploid/{own}" not in self._file:
+                return None
+            return int(self._file["panel/source"][own]), self._file[f"panel/diploid/{own}"][:] > 0
+
+    def centimorgans(self, contig: int, positions: Array) -> Array:
+        """Places on the genetic map, which never fall. With no map, 1 cM a Mb."""
+        return interpolate(self.genetic_map(contig), positions)
+
+    @property
+    def mapped_contigs(self) -> list[int]:
+        stored = set(self._file.get("maps", ()))
+        return [contig for contig, own in self._own.items() if str(own) in stored]
+
+    def genetic_map(self, contig: int) -> Array:
+        if contig not in self._maps:
+            with self._reading():
+                stored = self._file.get(f"maps/{self._own.get(contig)}")
+                self._maps[contig] = np.zeros(0, MAP_POINT) if stored is None else stored[:]
+        return self._maps[contig]
+
+    def _place(self, span: Span) -> tuple[int | None, int, int]:
+        return self._own.get(span.contig), span.start, span.end
 
     def mutation_rates(self, contig: int, positions: Array) -> Array:
         """P_mut of each position's window: its sum of AC over its size times its mean AN."""
@@ -127,24 +182,6 @@ class Prior:
         own = self._stored.get(contig)
         return (0, 0) if own is None else (int(edges[own]), int(edges[own + 1]))
 
-    def _alleles(self, span: Span, dtype: np.dtype[np.void]) -> tuple[slice, Array]:
-        first, last = self._rows_of(span.contig, self._allele_rows)
-        # Only chunks that begin inside the contig have a start that is a position on it.
-        chunk = first // CHUNK_ROWS + 1
-        starts = self._chunk_starts[chunk : -(-last // CHUNK_ROWS)]
-        bounds = [span.start, max(span.start, span.end)]
-        low, high = (np.searchsorted(starts, bounds) + chunk) * CHUNK_ROWS
-        first, last = max(first, low - CHUNK_ROWS), min(last, high)
-        positions = self._columns["position"][first:last]
-        low, high = np.searchsorted(positions, bounds)
-        rows, positions = slice(first + low, first + high), positions[low:high]
-        alleles = np.zeros(len(positions), dtype)
-        alleles["position"] = positions
-        alleles["key"] = positions.astype(np.int64) << 32 | self._columns["code"][rows]
-        for name in set(dtype.names or ()) - {"key", "position"}:
-            alleles[name] = self._columns[name][rows]
-        return rows, alleles
-
     def _check_format(self) -> None:
         if str(self._file.attrs.get("format")) != FORMAT:
             raise InputError(self.path, "is not a prior", "build one with `bcaller prior`")
@@ -164,12 +201,12 @@ class Prior:
             first, last = self._rows_of(contigs[which], self._allele_rows)
             first += (last - first) * part // _PROBED_PLACES
             rows = slice(first, min(first + _PROBES_A_PLACE, last))
-            positions = self._columns["position"][rows]
+            positions = self._alleles["position"][rows]
             origin = int(positions[0])
             near = positions - origin < _PROBED_BASES
             bases = reference.fetch(contigs[which], origin, origin + _PROBED_BASES)
             bases = bases[positions[near] - origin]
-            stored = self._columns["reference_base"][rows][near]
+            stored = self._alleles["reference_base"][rows][near]
             fits += (bases == stored)[(bases != N) & (stored != N)].tolist()
         if fits.count(False) > _TOLERATED_MISFIT * len(fits):
             raise InputError(

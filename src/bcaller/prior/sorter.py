@@ -1,14 +1,15 @@
-"""Sort alleles from any number of inputs, in any order, through a scratch file."""
+"""Group alleles from any number of inputs, in any order, by place, through a scratch file."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import BinaryIO
 
+import deflate
 import numpy as np
 
 from bcaller.jit import Array
-from bcaller.prior.schema import ENTRY
 
 CELL = 1 << 20  # bases; this much of the reference, and of its alleles, is in memory at once
 
@@ -22,39 +23,28 @@ def by_cell(positions: Array) -> Iterator[Array]:
 
 
 class Sorter:
-    def __init__(self, scratch: BinaryIO) -> None:
-        self._scratch = scratch
-        self._runs: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
+    """Several sorters may share one scratch file."""
+
+    def __init__(self, scratch: BinaryIO, dtype: np.dtype[np.void], compress: bool = False) -> None:
+        self._scratch, self._dtype, self._compress = scratch, dtype, compress
+        self._runs: dict[tuple[int, int], list[tuple[int, int, int]]] = defaultdict(list)
         self.added = 0
 
-    def add(self, contig: int, entries: Array) -> None:
-        for rows in by_cell(entries["position"]):
-            run = entries.take(rows)
-            self._runs[contig, int(run["position"][0]) // CELL].append((self.added, len(run)))
-            self._scratch.write(run.view(np.uint8).data)
+    def add(self, contig: int, records: Array) -> None:
+        for rows in by_cell(records["position"]):
+            run = records.take(rows)
+            data = run.view(np.uint8).data
+            offset = self._scratch.seek(0, os.SEEK_END)
+            size = self._scratch.write(deflate.zlib_compress(data, 1) if self._compress else data)
+            self._runs[contig, int(run["position"][0]) // CELL].append((offset, size, len(data)))
             self.added += len(run)
 
     def __iter__(self) -> Iterator[tuple[int, Array]]:
-        """Each cell's contig and entries, by key, with each allele once."""
+        """Each cell in order: its contig, and its records as they were added."""
         for (contig, _), runs in sorted(self._runs.items()):
             data = bytearray()
-            for first, count in runs:
-                self._scratch.seek(first * ENTRY.itemsize)
-                data += self._scratch.read(count * ENTRY.itemsize)
-            yield contig, _best_of_each(np.frombuffer(data, ENTRY))
-
-
-def _best_of_each(entries: Array) -> Array:
-    """Of an allele's entries, keep the one with the best basis, then the largest AN, then AC.
-
-    The choice does not depend on order or grouping, which is why merged parts equal one pass.
-    """
-    order = np.argsort(entries["key"], kind="stable")
-    keys = entries["key"][order]
-    is_last = np.append(keys[1:] != keys[:-1], True)
-    repeated = ~(is_last & np.roll(is_last, 1))
-    rivals = order[repeated]
-    order[repeated] = rivals[
-        np.lexsort([entries[name][rivals] for name in ("count", "total", "basis", "key")])
-    ]
-    return entries.take(order[is_last])
+            for offset, size, whole_size in runs:
+                self._scratch.seek(offset)
+                run = self._scratch.read(size)
+                data += deflate.zlib_decompress(run, whole_size) if self._compress else run
+            yield contig, np.frombuffer(data, self._dtype)

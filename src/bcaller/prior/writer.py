@@ -12,30 +12,25 @@ from bcaller.formats.alleles import vcf_positions
 from bcaller.formats.reference import Reference
 from bcaller.jit import Array
 from bcaller.prior.columns import ColumnWriter
-from bcaller.prior.schema import (
-    ALLELE_COLUMNS,
-    CHUNK_ROWS,
-    COUNTED,
-    FORMAT,
-    VERSION,
-    WINDOW_COLUMNS,
-)
+from bcaller.prior.pooling import best_of_each, pool
+from bcaller.prior.schema import COUNTED, ENTRY_COLUMNS, FORMAT, VERSION, WINDOW_COLUMNS
+from bcaller.prior.table import CHUNK_ROWS, TableWriter
 
 
 class PriorWriter:
-    """Takes ENTRY records in order of contig and key. The file is whole after `finish`."""
+    """Takes the sorter's cells of ENTRY records. The file is whole after `finish`."""
 
     def __init__(self, file: h5py.File, reference: Reference, window: int) -> None:
         self._file, self._reference, self._window = file, reference, window
-        self._alleles, self._windows = (
-            {
-                name: ColumnWriter(file, f"{group}/{name}", dtype, CHUNK_ROWS)
-                for name, dtype in columns.items()
-            }
-            for group, columns in (("alleles", ALLELE_COLUMNS), ("windows", WINDOW_COLUMNS))
+        contigs = len(reference.names)
+        self._alleles = TableWriter(
+            file, "alleles", ENTRY_COLUMNS | {"reference_base": "u1"}, contigs
         )
-        self._chunk_starts: list[int] = []
-        self._allele_counts = np.zeros(len(reference.names), np.int64)
+        self._listings = TableWriter(file, "listings", ENTRY_COLUMNS, contigs)
+        self._windows = {
+            name: ColumnWriter(file, f"windows/{name}", dtype, CHUNK_ROWS)
+            for name, dtype in WINDOW_COLUMNS.items()
+        }
         self._window_counts = np.zeros(len(reference.names), np.int64)
         self._substitutions = np.zeros((4, 4), np.int64)
         # The last window so far, which the next alleles may add to: a row of WINDOW_COLUMNS.
@@ -45,18 +40,17 @@ class PriorWriter:
 
     @property
     def alleles(self) -> int:
-        return self._alleles["position"].rows
+        return self._alleles.rows
 
     def add(self, contig: int, entries: Array) -> None:
-        """Append some entries, close enough together to fetch the reference under them."""
+        entries = best_of_each(entries)
+        if np.ptp(entries["source"]):
+            self._listings.add(contig, entries)
+            entries = pool(entries)
         positions = entries["position"]
         origin = int(positions[0])
         bases = self._reference.fetch(contig, origin, int(positions[-1]) + 1)[positions - origin]
-        self._chunk_starts += positions[-self.alleles % CHUNK_ROWS :: CHUNK_ROWS].tolist()
-        derived = {"code": entries["key"] & 0xFFFFFFFF, "reference_base": bases}
-        for name, column in self._alleles.items():
-            column.extend(derived[name] if name in derived else entries[name])
-        self._allele_counts[contig] += len(entries)
+        self._alleles.add(contig, entries, reference_base=bases)
         self.by_basis += np.bincount(entries["basis"], minlength=len(self.by_basis))
         snps = (entries["deleted"] == 1) & (entries["inserted"] == 1)
         changes = bases[snps] * 4 + entries["low_bases"][snps].astype(np.uint8)
@@ -84,23 +78,21 @@ class PriorWriter:
         for column, values in zip(self._windows.values(), table.T, strict=True):
             column.extend(values)
 
-    def finish(self, tally: Mapping[str, int]) -> None:
+    def finish(self, tally: Mapping[str, int], digests: list[object]) -> None:
+        """`digests` stand for whatever else the file holds that bears on calls."""
         self._write_windows(self._open_contig, self._open_window)
-        for column in (*self._alleles.values(), *self._windows.values()):
+        for column in self._windows.values():
             column.finish()
         file, reference = self._file, self._reference
         file.create_dataset("contigs/name", data=reference.names, dtype=h5py.string_dtype())
         file["contigs/length"] = np.array(reference.lengths, np.int64)
-        file["index/chunk_starts"] = np.array(self._chunk_starts, np.int64)
-        file["index/allele_rows"] = np.append(0, np.cumsum(self._allele_counts))
-        file["index/window_rows"] = np.append(0, np.cumsum(self._window_counts))
+        file["windows/contig_rows"] = np.append(0, np.cumsum(self._window_counts))
         file["substitutions"] = self._substitutions
         file.create_group("tally").attrs.update(tally)
-        content = [
-            self._window,
-            [*zip(reference.names, reference.lengths, self._allele_counts.tolist(), strict=True)],
-            [column.digest.hexdigest() for column in self._alleles.values()],
-        ]
+        self._listings.finish()
+        alleles = self._alleles.finish()
+        del alleles["source"]
+        content = [self._window, reference.names, reference.lengths, alleles, digests]
         file.attrs.update(
             format=FORMAT,
             version=VERSION,
