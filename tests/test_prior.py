@@ -18,7 +18,7 @@ from bcaller.formats import bgzf, vcf_input
 from bcaller.formats.alleles import ALLELE, spell, vcf_positions
 from bcaller.formats.reference import Reference
 from bcaller.formats.regions import Span
-from bcaller.prior import build, sorter, table, writer
+from bcaller.prior import build, sorter, survey, table, writer
 from bcaller.prior.schema import Prior
 
 # In chr1, bases 11-18 are a repeat; base 21 is unknown.
@@ -85,6 +85,7 @@ def tiny_buffers(monkeypatch):
         (writer, "CHUNK_ROWS", 16),
         (sorter, "CELL", 64),
         (build, "CELL", 64),
+        (survey, "CELL", 64),
         (vcf_input, "PIECE_BYTES", 300),
     ]:
         monkeypatch.setattr(module, name, size)

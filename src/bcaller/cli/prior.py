@@ -25,6 +25,16 @@ from bcaller.prior import DEFAULT_WINDOW
     multiple=True,
     help="Genetic map for the haplotypes. May be repeated.  [default: 1 cM a Mb]",
 )
+@click.option(
+    "--genes",
+    type=options.INPUT_FILE,
+    help="GFF3, GTF or BED; coding bases get rates of their own.",
+)
+@click.option(
+    "--ancestry",
+    metavar="GROUP",
+    help="Use this group's counts, as in AF_nfe or EUR_AF. Separate other spellings by commas.",
+)
 @options.region
 @options.bed
 @options.threads

@@ -14,13 +14,16 @@ import numpy as np
 
 from bcaller.errors import InputError
 from bcaller.formats.alleles import USABLE, vcf_positions
+from bcaller.formats.annotation import read_coding
 from bcaller.formats.genetic_map import read_maps
 from bcaller.formats.output import staged
 from bcaller.formats.reference import Reference, examples
 from bcaller.formats.regions import Regions, Span, select_regions
+from bcaller.formats.vcf_input import VcfReader
 from bcaller.jit import Array
 from bcaller.parallel import Workers
 from bcaller.prior import DEFAULT_WINDOW
+from bcaller.prior.ancestry import Fields, declared_groups, spellings
 from bcaller.prior.panels import Panels, stored_piece
 from bcaller.prior.phased import Phased
 from bcaller.prior.population import OUTCOMES, Population, check_build
@@ -43,6 +46,8 @@ class PriorOptions:
     threads: int = 1
     haplotypes: bool = False
     genetic_maps: Sequence[Path] = ()
+    genes: Path | None = None
+    ancestry: str | None = None
 
 
 def build_prior(fasta: Path, inputs: Sequence[Path], output: Path, options: PriorOptions) -> None:
@@ -50,7 +55,9 @@ def build_prior(fasta: Path, inputs: Sequence[Path], output: Path, options: Prio
     reference = Reference(fasta)
     regions = select_regions(reference, options.regions, options.bed)
     with (
-        staged(output, [fasta, options.bed, *options.genetic_maps, *inputs]) as partial,
+        staged(
+            output, [fasta, options.bed, options.genes, *options.genetic_maps, *inputs]
+        ) as partial,
         # Beside the output, since the system's temporary folder is often small or in memory.
         tempfile.TemporaryFile(dir=partial.parent) as scratch,
     ):
@@ -69,7 +76,9 @@ def build_prior(fasta: Path, inputs: Sequence[Path], output: Path, options: Prio
             for contig, points in sorted(inputs_read.maps.items()):
                 file.create_dataset(f"maps/{contig}", data=points, compression="gzip", shuffle=True)
                 digests.append([contig, hashlib.sha256(points.tobytes()).hexdigest()])
-            writer.finish({name: inputs_read.tally[name] for name in OUTCOMES.values()}, digests)
+            file.attrs["ancestry"] = inputs_read.ancestry
+            tally = {name: inputs_read.tally[name] for name in OUTCOMES.values()}
+            writer.finish(tally, inputs_read.coding, digests)
     skipped = [f"{n} {name}" for name, n in inputs_read.tally.items() if name != OUTCOMES[USABLE]]
     log.info("%s: %d alleles; skipped %s", output, writer.alleles, ", ".join(skipped) or "none")
     if listed := writer.by_basis[LISTED]:
@@ -91,12 +100,15 @@ class _Inputs:
         self._reference, self._regions, self._options = reference, regions, options
         self.sorter, self.panels = Sorter(scratch, ENTRY), Panels(scratch)
         self.maps = read_maps(options.genetic_maps, reference)
+        self.coding = read_coding(options.genes, reference) if options.genes else Regions()
+        self.ancestry = options.ancestry or ""
         self._windows: dict[int, Path] = {}
         self.tally: Counter[str] = Counter()
         self.foreign: dict[str, None] = {}
 
     def read(self, paths: Sequence[Path]) -> None:
         sizes, options = [path.stat().st_size for path in paths], self._options
+        self._settle_ancestry(paths)
         with (
             Workers(options.threads) as workers,
             progress("reading alleles", sum(sizes)) as advance,
@@ -106,8 +118,13 @@ class _Inputs:
                 if h5py.is_hdf5(path):
                     self._read_prior(path)
                 else:
+                    reader = VcfReader(path)
                     population = Population(
-                        path, self._reference, self._regions, options.haplotypes
+                        reader,
+                        self._reference,
+                        self._regions,
+                        self._group(reader),
+                        options.haplotypes,
                     )
                     for piece in population.pieces(workers):
                         self.sorter.add(piece.contig, self._inside(piece.contig, piece.entries))
@@ -118,6 +135,43 @@ class _Inputs:
                     self.tally += population.tally
                     self.foreign |= population.foreign
                 advance(size - done)
+
+    def _group(self, reader: VcfReader) -> Fields | None:
+        groups = declared_groups(reader.header_lines)
+        return next((groups[name] for name in spellings(self.ancestry) if name in groups), None)
+
+    def _settle_ancestry(self, paths: Sequence[Path]) -> None:
+        """Judged by the headers, so that a wrong name is refused before hours of reading."""
+        priors = [path for path in paths if h5py.is_hdf5(path)]
+        lacking = []
+        for path in priors:
+            if stored := Prior(path, self._reference, may_be_empty=True).ancestry:
+                self.ancestry = self.ancestry or stored
+                if set(spellings(stored)) != set(spellings(self.ancestry)):
+                    raise InputError(
+                        path,
+                        f"was built for ancestry {stored}, not {self.ancestry}",
+                        "build it again from its VCFs",
+                    )
+            else:
+                lacking.append(path)
+        if not self.ancestry:
+            return
+        offered: set[str] = set()
+        for reader in (VcfReader(path) for path in paths if path not in priors):
+            offered |= declared_groups(reader.header_lines).keys()
+            if not self._group(reader):
+                lacking.append(reader.path)
+        if len(lacking) == len(paths):
+            groups = ", ".join(sorted(offered, key=lambda name: (len(name), name))[:12])
+            raise InputError(
+                f"--ancestry {self.ancestry}",
+                "no source has INFO fields for this group",
+                f"choose among {groups}" if groups else "leave the option out",
+            )
+        if lacking:
+            names = examples(map(str, lacking))
+            log.warning("no fields for ancestry %s, so all people count: %s", self.ancestry, names)
 
     def _inside(self, contig: int, alleles: Array) -> Array:
         if self._regions is None:
@@ -132,6 +186,8 @@ class _Inputs:
         prior = Prior(path, self._reference, may_be_empty=True)
         self._windows[prior.window] = path
         self.tally += Counter(prior.tally)
+        if not self._options.genes:
+            self.coding |= prior.coding
         for contig in prior.contigs:
             people = prior.panel_people(contig)
             # An insertion after the last base has the contig's length as its position.

@@ -5,6 +5,7 @@ import numpy as np
 from bcaller.formats.text import Text
 from bcaller.formats.vcf_input import VcfRecords
 from bcaller.jit import Array, kernel
+from bcaller.prior.ancestry import Fields
 from bcaller.prior.schema import COUNTED, FREQUENCY, LISTED
 
 NOMINAL_TOTAL = 5000  # the AN of a source that gives none: about that of 1000 Genomes
@@ -12,6 +13,7 @@ NOMINAL_COUNT = 5  # the AC of an allele that is only listed
 
 # dbSNP lists studies by name, and its small ones give rare alleles a frequency of one half.
 _PREFERRED_STUDIES = ("TOPMED", "GnomAD", "GnomAD_genomes", "GnomAD_exomes", "1000Genomes")
+_WHOLE_SOURCE = Fields("AC", "AN", "AF")
 _TAB, _COLON, _ZERO = b"\t:0"
 
 
@@ -21,28 +23,37 @@ class Frequencies:
     The dialects are tried in turn, each only on the records that the earlier ones left open.
     """
 
-    def __init__(self, records: VcfRecords, sizes: Array) -> None:
+    def __init__(self, records: VcfRecords, sizes: Array, group: Fields | None) -> None:
         self._sizes = sizes
         self._record, self._alt = runs(sizes)
         self.counts = np.full(len(self._record), NOMINAL_COUNT, np.float64)
         self.totals = np.full(len(self._record), NOMINAL_TOTAL, np.float64)
         self.basis = np.full(len(self._record), LISTED, np.uint8)
 
-        count = self._per_alt(records.infos.tagged("AC"))
-        total = records.infos.tagged("AN").numbers()[self._record]
-        self._settle(COUNTED, count, total)
         self.wanted_genotypes = False
+        if group:
+            self._settle_frequency(self._settle_counts(records.infos, group))
+        frequency = self._settle_counts(records.infos.only(self._open()), _WHOLE_SOURCE)
         if not self._open().any():
             return
-        frequency = self._per_alt(records.infos.only(self._open()).tagged("AF"))
-        with np.errstate(all="ignore"):
-            self._settle(COUNTED, frequency * total, total)
-            self._settle(COUNTED, count, np.round(count / frequency))
         self.wanted_genotypes = bool(self._open().any())
         self._settle(COUNTED, *self._from_genotypes(records))
         self._settle_frequency(frequency)
         self._settle_frequency(self._per_alt(records.infos.only(self._open()).tagged("CAF"), 1))
         self._settle_studies(records.infos.only(self._open()).tagged("FREQ"))
+
+    def _settle_counts(self, infos: Text, fields: Fields) -> Array:
+        """From any two of AC, AN and AF. Returns the AF of ALTs that are still open."""
+        count = self._per_alt(infos.tagged(fields.ac))
+        total = infos.tagged(fields.an).numbers()[self._record]
+        self._settle(COUNTED, count, total)
+        if not self._open().any():
+            return np.full(len(count), np.nan)
+        frequency = self._per_alt(infos.only(self._open()).tagged(fields.af))
+        with np.errstate(all="ignore"):
+            self._settle(COUNTED, frequency * total, total)
+            self._settle(COUNTED, count, np.round(count / frequency))
+        return frequency
 
     def _open(self) -> Array:
         """Whether each record still has an ALT without counts."""

@@ -3,7 +3,6 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +24,8 @@ from bcaller.formats.regions import Regions
 from bcaller.formats.vcf_input import VcfReader, VcfRecords
 from bcaller.jit import Array
 from bcaller.parallel import Workers
+from bcaller.prior.accessions import plain_name
+from bcaller.prior.ancestry import Fields
 from bcaller.prior.frequencies import Frequencies, runs
 from bcaller.prior.phased import Phased, read_phased
 from bcaller.prior.schema import ENTRY
@@ -80,16 +81,22 @@ class Population:
     """One VCF or BCF. `tally` and `foreign` are complete once `pieces` has been read."""
 
     def __init__(
-        self, path: Path, reference: Reference, regions: Regions | None, haplotypes: bool
+        self,
+        reader: VcfReader,
+        reference: Reference,
+        regions: Regions | None,
+        group: Fields | None,
+        haplotypes: bool,
     ) -> None:
-        self.reader = VcfReader(path)
-        self.source = _source(self.reader)
-        self._haplotypes = haplotypes and bool(self.reader.samples)
-        self._reference, self._regions = reference, regions
-        declared = self.reader.contigs
+        self.reader, self.source = reader, _source(reader)
+        self._reference, self._regions, self._group = reference, regions, group
+        self._haplotypes = haplotypes and bool(reader.samples)
+        names = {name: plain_name(name, size, reference) for name, size in reader.contigs.items()}
+        declared = {names[name]: size for name, size in reader.contigs.items()}
         # One file of a set may hold only contigs that the reference lacks.
         shares_names = any(reference.find(name) is not None for name in declared)
-        self._declared = reference.match(declared, path) if shares_names else {}
+        matched = reference.match(declared, reader.path) if shares_names else {}
+        self._declared = {name: matched.get(plain) for name, plain in names.items()}
         self._tallies: dict[int, Counter[str]] = defaultdict(Counter)
         self.foreign: dict[str, None] = {}  # contigs with records, which the reference lacks
 
@@ -115,7 +122,7 @@ class Population:
     def _number(self, name: str) -> int | None:
         if name in self.reader.contigs:
             return self._declared.get(name)
-        return self._reference.find(name)
+        return self._reference.find(plain_name(name, None, self._reference))
 
     def _records(self, genotypes: bool) -> Iterator[tuple[int, VcfRecords]]:
         ranges = None
@@ -154,7 +161,7 @@ class Population:
         alts, sizes = records.alts.split(",")
         record = runs(sizes)[0]
         positions, refs = records.positions[record], records.refs[record]
-        frequencies = Frequencies(records, sizes)
+        frequencies = Frequencies(records, sizes, self._group)
         outcomes = np.where(frequencies.totals > 0, USABLE, _UNCALLED)
         outcomes[~records.passing[record]] = _FILTERED
         candidates = np.flatnonzero(outcomes == USABLE)

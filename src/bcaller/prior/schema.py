@@ -13,7 +13,7 @@ from bcaller.errors import InputError
 from bcaller.formats.alleles import ALLELE, ALLELE_FIELDS
 from bcaller.formats.genetic_map import MAP_POINT, interpolate
 from bcaller.formats.reference import N, Reference
-from bcaller.formats.regions import Span
+from bcaller.formats.regions import Regions, Span
 from bcaller.jit import Array
 from bcaller.prior.table import TableReader
 
@@ -52,6 +52,14 @@ class Panel(NamedTuple):
     haplotypes: int
 
 
+class Local(NamedTuple):
+    """What is known around each position. Factors are 1 for an average base."""
+
+    snp_factor: Array
+    indel_factor: Array
+    totals: Array  # the AN behind the window; 0 where no source looked
+
+
 def row_bytes(haplotypes: int) -> int:
     """Rows of bits are padded to whole 64-bit words."""
     return -(-haplotypes // 64) * 8
@@ -73,6 +81,10 @@ class Prior:
             self.identity = str(file.attrs["identity"])
             self.tally = {name: int(count) for name, count in file["tally"].attrs.items()}
             self.substitution = _row_shares(file["substitutions"][:])
+            self.ancestry = str(file.attrs["ancestry"])
+            self.heterozygosity = float(file["rates"].attrs["heterozygosity"])
+            self.novelty = float(file["rates"].attrs["novelty"])
+            self.triplets: Array = file["rates/triplets"][:]
             self._alleles = TableReader(file["alleles"])
             self._allele_rows = self._alleles.contig_rows
             self.has_haplotypes = "panel" in file
@@ -89,6 +101,7 @@ class Prior:
                 raise InputError(path, "holds no alleles", "build it where the panel has variants")
             self._check_bases(reference)
         self._windows: dict[int, tuple[Array, Array]] = {}
+        self._rates: dict[int, list[tuple[Array, Array, Array]]] = {}
         self._maps: dict[int, Array] = {}
 
     @property
@@ -157,6 +170,47 @@ class Prior:
 
     def _place(self, span: Span) -> tuple[int | None, int, int]:
         return self._own.get(span.contig), span.start, span.end
+
+    @cached_property
+    def coding(self) -> Regions:
+        with self._reading():
+            table = self._file["coding"][:]
+        numbers = np.full(len(self._allele_rows), -1)
+        numbers[list(self._own.values())] = list(self._own)
+        table[:, 0] = numbers[table[:, 0]]
+        return Regions(table[table[:, 0] >= 0])
+
+    def local(self, contig: int, positions: Array) -> Local:
+        """The rates of each position's window."""
+        if contig not in self._rates:
+            self._rates[contig] = self._read_rates(contig)
+        positions = np.asarray(positions, np.int64)
+        is_coding = self.coding.contains(contig, positions)
+        found = np.zeros((len(Local._fields), len(positions)))
+        for kind, (starts, ends, values) in enumerate(self._rates[contig]):
+            chosen = np.flatnonzero(is_coding == kind)
+            rows = np.searchsorted(starts, positions[chosen], "right")
+            found[:, chosen] = values[:, rows * (positions[chosen] < ends[rows])]
+        return Local(*found)
+
+    def _read_rates(self, contig: int) -> list[tuple[Array, Array, Array]]:
+        """Windows outside and inside coding regions. Ends and values begin with the background."""
+        with self._reading():
+            group = self._file["rates"]
+            rows = slice(*self._rows_of(contig, group["contig_rows"][:]))
+            starts, ends, coding, *values = (
+                group[name][rows]
+                for name in ("start", "end", "coding", "snp_factor", "indel_factor", "total")
+            )
+            backgrounds = np.vstack([group["backgrounds"][:], np.zeros(2)])
+        return [
+            (
+                starts[coding == kind].astype(np.int64),
+                np.append(0, ends[coding == kind]),
+                np.column_stack([backgrounds[:, kind], np.array(values)[:, coding == kind]]),
+            )
+            for kind in (0, 1)
+        ]
 
     def mutation_rates(self, contig: int, positions: Array) -> Array:
         """P_mut of each position's window: its sum of AC over its size times its mean AN."""

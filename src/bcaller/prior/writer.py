@@ -10,11 +10,22 @@ import numpy as np
 from bcaller import __version__
 from bcaller.formats.alleles import vcf_positions
 from bcaller.formats.reference import Reference
+from bcaller.formats.regions import Regions
 from bcaller.jit import Array
 from bcaller.prior.columns import ColumnWriter
 from bcaller.prior.pooling import best_of_each, pool
-from bcaller.prior.schema import COUNTED, ENTRY_COLUMNS, FORMAT, VERSION, WINDOW_COLUMNS
-from bcaller.prior.table import CHUNK_ROWS, TableWriter
+from bcaller.prior.rates import write_rates
+from bcaller.prior.schema import (
+    COUNTED,
+    ENTRY_COLUMNS,
+    FORMAT,
+    FREQUENCY,
+    LISTED,
+    VERSION,
+    WINDOW_COLUMNS,
+)
+from bcaller.prior.survey import Survey
+from bcaller.prior.table import CHUNK_ROWS, TableReader, TableWriter
 
 
 class PriorWriter:
@@ -78,7 +89,7 @@ class PriorWriter:
         for column, values in zip(self._windows.values(), table.T, strict=True):
             column.extend(values)
 
-    def finish(self, tally: Mapping[str, int], digests: list[object]) -> None:
+    def finish(self, tally: Mapping[str, int], coding: Regions, digests: list[object]) -> None:
         """`digests` stand for whatever else the file holds that bears on calls."""
         self._write_windows(self._open_contig, self._open_window)
         for column in self._windows.values():
@@ -92,6 +103,12 @@ class PriorWriter:
         self._listings.finish()
         alleles = self._alleles.finish()
         del alleles["source"]
+        file["coding"] = coding.table()
+        measured = bool(self.by_basis[FREQUENCY:].any())
+        survey = Survey(reference, coding, self._window)
+        survey.read(TableReader(file["alleles"]), FREQUENCY if measured else LISTED)
+        write_rates(file, survey, measured, len(reference.names))
+        digests = [*digests, hashlib.sha256(coding.table().tobytes()).hexdigest()]
         content = [self._window, reference.names, reference.lengths, alleles, digests]
         file.attrs.update(
             format=FORMAT,

@@ -1,0 +1,111 @@
+"""Fit the rates of alleles that the sources lack. docs/prior.md gives the model."""
+
+import h5py
+import numpy as np
+
+from bcaller.formats.reference import N
+from bcaller.jit import Array
+from bcaller.prior.survey import Survey
+
+DEFAULT_HETEROZYGOSITY = 1e-3
+DEFAULT_NOVELTY = 0.05
+_DEFAULT_BASES = 2000  # the weight of those defaults
+_BORROWED_SITES = 5.0  # the weight of a broader class's rate in a narrower one's
+_LEAST_VARIANCE = 1e-4
+_LARGEST_TOTAL = 1e4  # as the survey leaves out rarer alleles
+_LEAST_NOVELTY = 1e-4
+_C, _G = 1, 2
+
+
+def write_rates(file: h5py.File, survey: Survey, measured: bool, contigs: int) -> None:
+    """`measured` says whether the surveyed alleles have real frequencies."""
+    windows, triplets = survey.windows, fit_triplets(survey.changes, survey.occurrences)
+    weights = triplets.sum(axis=3)
+    weights[:, N] = 0
+    predicted = np.concatenate([np.zeros(0), *survey.weigh(weights)])
+    # Watterson: the number of sites grows with the logarithm of the sample.
+    effort = np.log(windows["total"].astype(np.float64).clip(1, _LARGEST_TOTAL)) + np.euler_gamma
+    snp_factors, snp_backgrounds = fit_factors(
+        windows["snps"], predicted * effort, windows["coding"]
+    )
+    indel_factors, indel_backgrounds = fit_factors(
+        windows["indels"], windows["bases"] * effort, windows["coding"]
+    )
+    group = file.create_group("rates")
+    columns = {name: windows[name] for name in ("start", "end", "coding", "total")}
+    columns |= {"snp_factor": snp_factors, "indel_factor": indel_factors}
+    for name, values in columns.items():
+        stored = values.astype("<f4") if values.dtype.kind == "f" else values
+        group.create_dataset(name, data=stored, compression="gzip", shuffle=True)
+    group["contig_rows"] = np.searchsorted(windows["contig"], np.arange(contigs + 1))
+    group["triplets"] = triplets
+    group["backgrounds"] = np.array([snp_backgrounds, indel_backgrounds])
+    heterozygosity, novelty = DEFAULT_HETEROZYGOSITY, DEFAULT_NOVELTY
+    if measured:
+        heterozygosity, novelty = fit_diversity(survey.spectrum, survey.occurrences[:, :N].sum())
+    group.attrs.update(heterozygosity=heterozygosity, novelty=novelty)
+
+
+def fit_diversity(spectrum: Array, bases: int) -> tuple[float, float]:
+    """Heterozygosity a base, and the share of it that lies in alleles not yet seen."""
+    sites, heterozygous = spectrum
+    assumed = DEFAULT_HETEROZYGOSITY * _DEFAULT_BASES
+    whole = heterozygous.sum() + assumed
+    # Good-Turing takes the singletons' share. A panel that was cut at k copies lacks about the
+    # share of those from k up to 2k.
+    rarest = 1 + int(np.argmax(sites[1:-1] >= sites[1:-1].max() / 2))
+    unseen = heterozygous[:-1][rarest : 2 * rarest].sum() + DEFAULT_NOVELTY * assumed
+    return whole / (bases + _DEFAULT_BASES), max(unseen / whole, _LEAST_NOVELTY)
+
+
+def fit_triplets(changes: Array, occurrences: Array) -> Array:
+    """Relative rates by base before, base, base after and ALT."""
+    seen, places = changes[:N, :N, :N].astype(np.float64), occurrences[:N, :N, :N, None] + 0.5
+    # Reversing a base's axis complements it.
+    seen, places = (each + np.flip(each).swapaxes(0, 2) for each in (seen, places))
+    before, base, after, alt = np.indices(seen.shape)
+    places = places * (base != alt)
+    in_cpg = ((base == _C) & (after == _G)) | ((before == _C) & (base == _G))
+    change = base * 4 + alt
+    rates = (base != alt) * (seen.sum() + 1) / places.sum()
+    triplet = np.arange(seen.size).reshape(seen.shape)
+    for classes in (np.abs(base - alt) == 2, change, change * 2 + in_cpg, triplet):
+        members = classes.ravel().astype(np.int64)
+        rates *= _ratio(*(np.bincount(members, each.ravel()) for each in (seen, rates * places)))[
+            members
+        ].reshape(seen.shape)
+    weights = places.max(axis=3, keepdims=True)
+    sums = rates * weights / (rates * weights).sum() * weights.sum()
+    for axis in range(3):
+        sums, weights = (
+            np.concatenate([each, each.sum(axis, keepdims=True)], axis) for each in (sums, weights)
+        )
+    return sums / weights
+
+
+def fit_factors(sites: Array, exposure: Array, coding: Array) -> tuple[Array, Array]:
+    """Each window's relative rate, and the backgrounds outside and inside coding regions.
+
+    Counts are Poisson around rates that are gamma around their background. The gamma's variance
+    comes from the method of moments.
+    """
+    sites = sites.astype(np.float64)
+    factors, backgrounds = np.ones(len(sites)), np.ones(2)
+    if not exposure.any():
+        return factors, backgrounds
+    expected = exposure * sites.sum() / exposure.sum()
+    for kind in (0, 1):
+        rows = coding == kind
+        if not expected[rows].any():
+            continue
+        if not rows.all():
+            backgrounds[kind] = _ratio(sites[rows].sum(), expected[rows].sum())
+        counts, means = sites[rows], expected[rows] * backgrounds[kind]
+        variance = (((counts - means) ** 2).sum() - counts.sum()) / (means**2).sum()
+        shape = 1 / max(variance, _LEAST_VARIANCE)
+        factors[rows] = backgrounds[kind] * (counts + shape) / (means + shape)
+    return factors, backgrounds
+
+
+def _ratio(seen: Array, expected: Array) -> Array:
+    return (seen + _BORROWED_SITES) / (expected + _BORROWED_SITES)
