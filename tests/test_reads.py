@@ -252,10 +252,22 @@ def test_stale_index(old, new, refused):
     refused("index", BAM)
 
 
-def test_reads_without_a_place_do_not_make_an_index_stale():
+@pytest.mark.parametrize("version", [b"2.1", b"3.0", b"3.1"])
+@pytest.mark.parametrize(("old", "new"), [(581, None), (0, None), (100, None), (None, 100)])
+def test_stale_cram_index(old, new, version, refused):
+    options = [b"version=" + version, b"seqs_per_slice=50", b"slices_per_container=2"]
+    write_reads(CRAM, CONTIGS, READS[:old], fasta=FASTA, options=options)
+    assert run(CRAM) == 0
+    write_reads(CRAM, CONTIGS, READS[:new], fasta=FASTA, options=options, index=None)
+    refused("does not match its index", CRAM)
+
+
+@pytest.mark.parametrize(("path", "fasta"), [(BAM, None), (CRAM, FASTA)])
+def test_reads_without_a_place_do_not_make_an_index_stale(path, fasta):
     unplaced = [Read(-1, "", "ACGT", flag=4, contig=-1)] * 3
-    assert alleles(write_reads(BAM, CONTIGS, READS + unplaced, sort=False)) == [("chr1", 1501)]
-    assert rows(write_reads(BAM, CONTIGS, unplaced)) == []
+    write_reads(path, CONTIGS, READS + unplaced, fasta=fasta, sort=False)
+    assert alleles(path) == [("chr1", 1501)]
+    assert rows(write_reads(path, CONTIGS, unplaced, fasta=fasta)) == []
 
 
 def test_unsorted(refused):

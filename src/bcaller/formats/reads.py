@@ -12,7 +12,7 @@ import numpy as np
 import pysam
 
 from bcaller.errors import InputError
-from bcaller.formats import bam_records, bgzf
+from bcaller.formats import bam_records, bgzf, cram
 from bcaller.formats.htslib import HtslibError, IndexedFile
 from bcaller.formats.reference import BASES, N, Reference
 from bcaller.formats.regions import Span
@@ -48,8 +48,7 @@ class ReadsFile:
         try:
             if self._indexed().is_truncated():
                 raise bgzf.damaged(path)
-            if not self.is_cram:
-                self._check_index()
+            self._check_index()
         except HtslibError as error:
             raise bgzf.damaged(path) from error
 
@@ -65,7 +64,9 @@ class ReadsFile:
             self.path, "does not match its index, or is corrupt", "run `samtools index` again"
         )
         try:
-            if offset := self._indexed().end_offset():
+            if self.is_cram:
+                matches = cram.index_is_complete(self.path)
+            elif offset := self._indexed().end_offset():
                 following = bytearray()
                 for block in self._inflate_from(offset):
                     following += block

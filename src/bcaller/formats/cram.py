@@ -1,0 +1,36 @@
+"""Whether a CRAM's index reaches its last reads, from the CRAM specification's layouts."""
+
+import gzip
+from pathlib import Path
+from typing import BinaryIO
+
+_VERSION_AT, _FIRST_CONTAINER = 4, 26
+_NO_CONTIG = b"\xff" * 4  # how -1 begins, in a container of unplaced reads and in the end marker
+
+
+def _integer(handle: BinaryIO, most: int = 4) -> int:
+    """Read an ITF8, or with `most` 8 an LTF8. The value is right below 2^28."""
+    (first,) = handle.read(1)
+    more = min(8 - (first ^ 0xFF).bit_length(), most)
+    return int.from_bytes(bytes([first & 0x7F >> more]) + handle.read(more), "big")
+
+
+def index_is_complete(path: Path) -> bool:
+    """Whether no placed reads follow the last container that the .crai lists."""
+    index = next(filter(Path.exists, (Path(f"{path}.crai"), path.with_suffix(".crai"))), None)
+    with path.open("rb") as handle:
+        version = handle.read(_FIRST_CONTAINER)[_VERSION_AT]
+        if index is None or version not in (2, 3):
+            return True
+        try:
+            offsets = gzip.decompress(index.read_bytes()).split()[3::6]
+            handle.seek(max(map(int, offsets), default=_FIRST_CONTAINER))
+            size = int.from_bytes(handle.read(4), "little")
+            for most in (4, 4, 4, 4, 8, 8, 4):  # contig, start, span, then four counts
+                _integer(handle, most)
+            for _ in range(_integer(handle)):  # where its slices begin
+                _integer(handle)
+        except (ValueError, EOFError, gzip.BadGzipFile):
+            return False
+        handle.seek(size + 4 * (version == 3), 1)  # version 3 adds a checksum
+        return handle.read(8)[4:] == _NO_CONTIG
