@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bcaller.call.frequencies import Population
-from bcaller.call.records import MAX_QUAL, Annotations, phred, record_lines
+from bcaller.call.records import MAX_QUAL, AltValues, Annotations, phred, record_lines
 from bcaller.call.site_calls import SITE_CALL, SiteCalls
 from bcaller.call.theta import theta
 from bcaller.count.schema import Evidence, take
@@ -190,4 +190,6 @@ def beta_lines(
         probabilities.ravel(),
     )
     notes = Annotations(phred(1 - thetas[kept], MAX_QUAL), 0 * ones, np.full(len(ones), np.nan))
-    return record_lines(reference.names[contig], sites, notes, [own], [thetas[kept]]).tobytes()
+    return record_lines(
+        reference.names[contig], sites, notes, [own], [AltValues(thetas[kept])]
+    ).tobytes()

@@ -2,27 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bcaller.call.frequencies import Frequencies, Population
-from bcaller.call.genotypes import Genotypes, genotype
-from bcaller.call.phase import phase_by_reads
+from bcaller.call.genotypes import Genotypes
+from bcaller.call.phase import join_to_panel, phase_by_reads
 from bcaller.call.ploidy import Ploidy
-from bcaller.call.reach import context
 from bcaller.call.records import (
     FILTER_NAMES,
     MAX_QUAL,
+    AltValues,
     Annotations,
     allele_copies,
     phred,
     record_lines,
 )
+from bcaller.call.sample import Preparer, Sample
 from bcaller.call.site_calls import SiteCalls, call_sites
 from bcaller.call.sources import Source
 from bcaller.call.theta import theta
-from bcaller.count.schema import ARTEFACTS, GENOTYPED, MARKER, REQUESTED, SHALLOW, Evidence, take
+from bcaller.count.schema import ARTEFACTS, CHUNK, IMPUTED, take, with_flanks
 from bcaller.formats.alleles import ALLELE, plain
 from bcaller.formats.reference import Reference
 from bcaller.formats.regions import Regions
@@ -46,68 +47,60 @@ class Cohort:
     prior: "Prior | None"
     sources: Sequence[Source]
     ploidies: Sequence[Ploidy]
+    prior_level: str
 
-
-class _Sample(NamedTuple):
-    evidence: Evidence
-    frequencies: Frequencies
-    ploidies: Array
+    @property
+    def copies_haplotypes(self) -> bool:
+        return bool(self.prior and self.prior.has_haplotypes and self.prior_level == "haplotypes")
 
 
 class Chunk:
-    """Calls for `owned`, regions of one contig, made from the evidence in and around them."""
+    """Calls for `owned`, regions within one cell of the CHUNK grid, from the evidence around them."""
 
     def __init__(self, cohort: Cohort, owned: Regions) -> None:
         self.cohort, self.owned = cohort, owned
-        self.regions = context(owned, cohort.reference)
+        self.regions = with_flanks(owned, cohort.reference)
         (self.span,) = self.regions.cells(1 << 31)
-        self.population = Population(cohort.reference, cohort.prior, self.span)
-        self.samples: list[_Sample] = []
+        # A cohort looks for alleles in the flanks too, which have flanks of their own.
+        self._read = (
+            with_flanks(owned, cohort.reference, copying=True) if cohort.copies_haplotypes else None
+        )
+        (self.extent,) = (self._read or with_flanks(self.regions, cohort.reference)).cells(1 << 31)
+        self.population = Population(
+            cohort.reference, cohort.prior, self.extent, cohort.prior_level
+        )
+        self._preparer = Preparer(
+            self.population, cohort.prior if cohort.copies_haplotypes else None, self.extent
+        )
+        self.samples: list[Sample] = []
         self.genotypes: list[Genotypes] = []
 
-    def _load(self, number: int, requested: Array | None, owned: Regions) -> _Sample:
-        evidence = self.cohort.sources[number].evidence(self.regions, owned, requested)
-        rows = evidence.rows
-        matters = rows["alt_counts"].any(axis=1) | (rows["aligned_depth"] <= SHALLOW)
-        matters = matters & (rows["flags"] & GENOTYPED > 0) | (
-            rows["flags"] & (REQUESTED | MARKER) > 0
-        )
-        if requested is not None:
-            matters |= np.isin(rows["key"], requested["key"])
-        evidence = evidence.loci_with(matters)
-        ploidies = self.cohort.ploidies[number].at(self.span.contig, evidence.rows["locus"] >> 32)
-        return _Sample(evidence, self.population.frequencies(evidence.rows), ploidies)
+    def _load(
+        self, number: int, regions: Regions, requested: Array | None, owned: Regions
+    ) -> Sample:
+        evidence = self.cohort.sources[number].evidence(self._read or regions, owned, requested)
+        return self._preparer.prepare(evidence, self.cohort.ploidies[number], regions, requested)
 
-    def plausible_alleles(self) -> Array:
-        """The alleles that any sample, taken alone, may have. They are in key order."""
-        found = [np.empty(0, ALLELE)]
+    def plausible_sites(self, in_flanks: bool) -> Sites:
+        """What a cohort is genotyped at: the alleles that any sample, taken alone, may have."""
+        reference, found = self.cohort.reference, [np.empty(0, ALLELE)]
+        regions = with_flanks(self.regions, reference) if in_flanks else self.regions
         for number in range(len(self.cohort.sources)):
-            sample = self._load(number, None, Regions())
-            calls = genotype(sample.evidence, sample.frequencies.odds(), sample.ploidies).calls
-            rows = sample.evidence.rows
-            likely = (
-                (calls["dosages"][:, 0] < 1 - _PLAUSIBLE)
-                & (calls["ploidy"] > 0)
-                & (rows["depth"] > 0)
-            )
-            found.append(plain(take(rows, likely)))
+            genotypes = self._load(number, regions, None, Regions()).genotype()
+            calls = genotypes.calls
+            likely = (calls["dosages"][:, 0] < 1 - _PLAUSIBLE) & (calls["ploidy"] > 0)
+            found.append(_alleles_shown(genotypes, likely))
         alleles = np.concatenate(found, dtype=ALLELE)
-        return alleles[np.unique(alleles["key"], return_index=True)[1]]
-
-    def plausible_sites(self) -> Sites:
-        """What a cohort is genotyped at."""
-        alleles = self.plausible_alleles()
-        real = np.ones(len(alleles), np.bool_)
-        return group_alleles(self.cohort.reference, self.span.contig, alleles, real)
+        alleles = alleles[np.unique(alleles["key"], return_index=True)[1]]
+        return group_alleles(reference, self.span.contig, alleles, np.ones(len(alleles), np.bool_))
 
     def genotype(self, requested: Array | None) -> None:
         """Genotype every sample. In a cohort each takes the others' counts into its prior."""
         self.samples = [
-            self._load(each, requested, self.owned) for each in range(len(self.cohort.sources))
+            self._load(each, self.regions, requested, self.owned)
+            for each in range(len(self.cohort.sources))
         ]
-        self.genotypes = [
-            genotype(each.evidence, each.frequencies.odds(), each.ploidies) for each in self.samples
-        ]
+        self.genotypes = [each.genotype() for each in self.samples]
         if len(self.samples) == 1 or requested is None:
             return
         keys = np.append(np.unique(requested["key"]), np.iinfo(np.int64).max)
@@ -129,15 +122,13 @@ class Chunk:
                 totals += [np.bincount(at, tally, len(keys)) for tally in tallies]
             for number, sample in enumerate(self.samples):
                 others = np.maximum(totals[:, places[number]] - own[number], 0) * shared[number]
-                self.genotypes[number] = genotype(
-                    sample.evidence, sample.frequencies.odds(*others), sample.ploidies
-                )
+                self.genotypes[number] = sample.genotype(*others)
 
     def called_sites(self) -> Sites:
         """Sites for the alleles called in any sample, or explained away by an artefact."""
         called, rejected = (
             np.concatenate(
-                [plain(take(each.evidence.rows, _shown(each, field))) for each in self.genotypes],
+                [_alleles_shown(each, each.calls[field] > 0) for each in self.genotypes],
                 dtype=ALLELE,
             )
             for field in ("copies", "rejected")
@@ -150,32 +141,34 @@ class Chunk:
         )
 
     def site_calls(self, sites: Sites) -> list[SiteCalls]:
-        return [
-            call_sites(
-                sites,
-                genotypes,
-                phase_by_reads(genotypes),
-                ploidy.at(self.span.contig, sites.positions),
+        calls = []
+        for sample, genotypes, ploidy in zip(
+            self.samples, self.genotypes, self.cohort.ploidies, strict=True
+        ):
+            phase = phase_by_reads(genotypes)
+            if self.cohort.copies_haplotypes:
+                first = next(iter(self.owned)).start // CHUNK * CHUNK + 1
+                phase = join_to_panel(phase, genotypes, sample.sides, first)
+            calls.append(
+                call_sites(sites, genotypes, phase, ploidy.at(self.span.contig, sites.positions))
             )
-            for genotypes, ploidy in zip(self.genotypes, self.cohort.ploidies, strict=True)
-        ]
+        return calls
 
     def lines(self, sites: Sites, calls: Sequence[SiteCalls]) -> Text:
         if not len(sites):
             return Text.of([])
-        rates, thetas = self.population.paper_rates(sites.alleles), []
-        for source, own in zip(self.cohort.sources, calls, strict=True):
+        rates, extras = self.population.paper_rates(sites.alleles), []
+        for source, genotypes, own in zip(self.cohort.sources, self.genotypes, calls, strict=True):
             alt_reads = np.delete(own.allele_depths, sites.firsts + np.arange(len(sites)))
-            thetas.append(
-                theta(
-                    alt_reads,
-                    np.repeat(own.calls["depth"], sites.sizes),
-                    source.profile.mean_depth,
-                    rates,
-                )
+            depths = np.repeat(own.calls["depth"], sites.sizes)
+            dosages = None
+            if self.cohort.copies_haplotypes:
+                dosages = np.append(genotypes.calls["dosages"] @ [0, 1, 2], 0)[own.rows]
+            extras.append(
+                AltValues(theta(alt_reads, depths, source.profile.mean_depth, rates), dosages)
             )
         name = self.cohort.reference.names[self.span.contig]
-        return record_lines(name, sites, self.annotate(sites, calls), calls, thetas)
+        return record_lines(name, sites, self.annotate(sites, calls), calls, extras)
 
     def annotate(self, sites: Sites, calls: Sequence[SiteCalls]) -> Annotations:
         """QUAL, FILTER and the prior. A site passes if any sample's ALT call is probably right."""
@@ -206,5 +199,7 @@ def carries_alt(sites: Sites, own: SiteCalls) -> Array:
     return np.add.reduceat(copies, sites.firsts) > 0
 
 
-def _shown(genotypes: Genotypes, field: str) -> Array:
-    return (genotypes.calls[field] > 0) & (genotypes.evidence.rows["depth"] > 0)
+def _alleles_shown(genotypes: Genotypes, chosen: Array) -> Array:
+    """Of the chosen rows, those with reads or haplotypes to go on."""
+    rows = genotypes.evidence.rows
+    return plain(take(rows, chosen & ((rows["depth"] > 0) | (rows["flags"] & IMPUTED > 0))))

@@ -78,7 +78,7 @@ def _locus(chunk: Chunk, indexes: Array) -> Iterator[str]:
     genotypes, frequencies = chunk.genotypes[0], chunk.samples[0].frequencies
     rows, calls = genotypes.evidence.rows[indexes], genotypes.calls[indexes]
     refs, alts = (each.tolist() for each in spell(chunk.cohort.reference, chunk.span.contig, rows))
-    priors = -10 * np.log10(2 * frequencies.odds()[indexes, 1])
+    priors = -10 * np.log10(2 * chunk.samples[0].odds()[indexes, 1])
     how = "realigned" if rows["flags"][0] & REALIGNED else "as aligned"
     yield from ("", f"Alleles weighed together ({how}; counts are forward+reverse fragments)")
     yield from _table(

@@ -1,16 +1,21 @@
 """The prior of each allele's genotypes, from a population, a cohort, or neither."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from bcaller.count.schema import SNP_RATE, find_keys
 from bcaller.formats.reference import N, Reference
 from bcaller.formats.regions import Span
 from bcaller.jit import Array
 
 if TYPE_CHECKING:
-    from bcaller.prior.schema import Prior
+    from bcaller.prior.schema import Known, Prior
 
+LEVELS = ("windows", "triplets", "frequencies", "haplotypes")  # each adds to the one before
+_MARGIN = 1024  # a locus may reach past the span
+_MAX_RATE = 0.2
 _TRANSITIONS = np.array([[0, 1, 4, 1], [1, 0, 1, 4], [4, 1, 0, 1], [1, 4, 1, 0], [2, 2, 2, 2]]) / 6
 _NO_WINDOW_RATE = 1.1e-8  # the paper's floor
 _INBREEDING = 0.01  # a sample is never quite from the panel's population
@@ -46,38 +51,64 @@ class Frequencies(NamedTuple):
 
 
 class Population:
-    """Looks up the alleles of one span, in a prior if there is one."""
+    """Looks up the alleles in and just around one span, in a prior if there is one."""
 
-    def __init__(self, reference: Reference, prior: "Prior | None", span: Span) -> None:
-        self._prior, self._contig, self._origin = prior, span.contig, span.start - 512
-        self._bases = reference.fetch(span.contig, self._origin, span.end + 512)
-        self._known = (
-            prior.known(Span(span.contig, max(self._origin, 0), span.end + 512)) if prior else None
-        )
+    def __init__(
+        self, reference: Reference, prior: "Prior | None", span: Span, level: str = LEVELS[-1]
+    ) -> None:
+        self._reference, self._prior, self._level = reference, prior, LEVELS.index(level)
+        self._span = Span(span.contig, span.start - _MARGIN, span.end + _MARGIN)
+
+    @cached_property
+    def _bases(self) -> Array:
+        return self._reference.fetch(*self._span)
+
+    @cached_property
+    def _known(self) -> "Known":
+        assert self._prior
+        return self._prior.known(self._span._replace(start=max(self._span.start, 0)))
 
     def _substitutions(self, alleles: Array) -> tuple[Array, Array, Array]:
-        """Whether each allele is a SNP and, if it is, its two bases."""
+        """Whether each allele is a SNP and, if it is, its triplet ([3, allele]) and its ALT."""
         is_snp = (alleles["deleted"] == 1) & (alleles["inserted"] == 1)
-        refs = self._bases[(alleles["position"] - self._origin).clip(0, len(self._bases) - 1)]
-        return is_snp, refs, (alleles["low_bases"] & 3).astype(np.int64)
+        places = alleles["position"] - self._span.start + np.arange(-1, 2)[:, None]
+        return (
+            is_snp,
+            self._bases.take(places, mode="clip"),
+            (alleles["low_bases"] & 3).astype(np.int64),
+        )
 
     def frequencies(self, rows: Array) -> Frequencies:
-        is_snp, refs, alts = self._substitutions(rows)
-        rates = rows["rate"] * np.where(is_snp, 3 * _TRANSITIONS[refs, alts], 1)
-        counts, totals = np.zeros(len(rows)), np.zeros(len(rows))
-        if self._prior and self._known and len(keys := self._known.alleles["key"]):
-            places = np.searchsorted(keys, rows["key"]).clip(0, len(keys) - 1)
-            covered = self._prior.mutation_rates(self._contig, rows["position"]) > _NO_WINDOW_RATE
-            counts += self._known.counts[places] * (keys[places] == rows["key"])
-            totals += self._known.totals[places] * (covered | (counts > 0))
-        missed = rates * np.where(is_snp, _MISSED_SNPS, _MISSED_INDELS) * (totals > 0)
-        return Frequencies(rates, counts, totals, missed)
+        if not len(rows):
+            return Frequencies(*np.zeros((4, 0)))
+        prior, (is_snp, triplets, alts) = self._prior, self._substitutions(rows)
+        shares, counts, totals = (
+            _TRANSITIONS[triplets[1], alts],
+            np.zeros(len(rows)),
+            np.zeros(len(rows)),
+        )
+        if prior is None:
+            return Frequencies(
+                rows["rate"] * np.where(is_snp, 3 * shares, 1), counts, totals, totals
+            )
+        local = prior.local(self._span.contig, rows["position"])
+        if self._level >= LEVELS.index("triplets"):
+            shares = prior.triplets[(*triplets, alts)]
+        diversity = prior.heterozygosity / (3 * SNP_RATE)  # of this species, over that of people
+        factors = np.where(is_snp, 3 * shares * local.snp_factor, local.indel_factor) * diversity
+        rates = np.minimum(rows["rate"] * factors, _MAX_RATE)
+        if self._level >= LEVELS.index("frequencies"):
+            places = find_keys(self._known.alleles, rows["key"])
+            counts = np.append(self._known.counts, 0.0)[places]
+            totals = np.where(places >= 0, np.append(self._known.totals, 0.0)[places], local.totals)
+        missed = np.where(is_snp, max(prior.novelty, _MISSED_SNPS), _MISSED_INDELS)
+        return Frequencies(rates, counts, totals, rates * missed * (totals > 0))
 
     def paper_rates(self, alleles: Array) -> Array:
         """The paper's m = p(B1->B2) P_mut for SNPs, and NaN for other alleles."""
-        is_snp, refs, alts = self._substitutions(alleles)
+        is_snp, triplets, alts = self._substitutions(alleles)
         rates = np.full(len(alleles), _NO_WINDOW_RATE / 3)
         if self._prior:
-            shares = self._prior.substitution[refs % N, alts]
-            rates = shares * self._prior.mutation_rates(self._contig, alleles["position"])
+            shares = self._prior.substitution[triplets[1] % N, alts]
+            rates = shares * self._prior.mutation_rates(self._span.contig, alleles["position"])
         return np.where(is_snp, rates, np.nan)

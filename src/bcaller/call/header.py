@@ -35,7 +35,9 @@ _FORMAT = (
         "Float",
         "For SNPs, the allele fraction shrunk towards the window's mutation rate",
     ),
-    ("PS", "1", "Integer", "Phase set: the position of its first heterozygote"),
+    ("DS", "A", "Float", "Expected copies of each ALT"),
+    ("IMP", "1", "Integer", "1 if no read covers the site, so that the genotype is imputed"),
+    ("PS", "1", "Integer", "Phase set, named after a position at its start"),
     ("MIN_DP", "1", "Integer", "Least depth in a reference block"),
 )
 

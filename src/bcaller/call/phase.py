@@ -1,4 +1,4 @@
-"""Phase sets: runs of nearby heterozygotes that reads link."""
+"""Phase sets: runs of nearby heterozygotes that reads link, joined up by a panel's haplotypes."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from bcaller.call.genotypes import Genotypes
 from bcaller.count.chains import cut_long_chains
-from bcaller.count.schema import MARKER, carries, locus_end
+from bcaller.count.schema import IMPUTED, MARKER, carries, locus_end
 from bcaller.formats.alleles import is_indel
 from bcaller.jit import Array, kernel
 
@@ -24,6 +24,21 @@ class Phase(NamedTuple):
 
 def phase_by_reads(genotypes: Genotypes) -> Phase:
     return Phase(*_phase(genotypes.evidence.rows, genotypes.calls))
+
+
+def join_to_panel(phase: Phase, genotypes: Genotypes, sides: Array, name: int) -> Phase:
+    """Put all that the panel can orient into the phase set `name`. A set from reads turns as one."""
+    rows, calls = genotypes.evidence.rows, genotypes.calls
+    on_first = (rows["carriers"] >> calls["first"].astype(np.uint64) & 1 > 0) != phase.flipped
+    votes = sides * np.where(on_first, 1, -1) * (calls["copies"] == 1)
+    _, groups = np.unique(
+        np.where(phase.sets > 0, phase.sets, -np.arange(len(rows))), return_inverse=True
+    )
+    votes = np.bincount(groups, votes, len(rows))[groups]
+    joined = (votes != 0) | (
+        (calls["copies"] != 1) & (rows["flags"] & IMPUTED > 0) & (phase.sets == 0)
+    )
+    return Phase(np.where(joined, name, phase.sets), phase.flipped != (votes < 0))
 
 
 @kernel

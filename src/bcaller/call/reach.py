@@ -1,10 +1,13 @@
 """How far around a record `call` looks, for whoever cuts the genome into shards."""
 
-from bcaller.count.schema import FLANK, GRID
+from bcaller.count.schema import with_flanks
 from bcaller.formats.reference import Reference
 from bcaller.formats.regions import Regions
 
 
 def context(regions: Regions, reference: Reference) -> Regions:
-    """The regions whose evidence decides the records in `regions`."""
-    return regions.widened(reference, FLANK, GRID)
+    """The regions whose counts `call` needs for the records in `regions`.
+
+    Counts made with a haplotype prior carry its wider context with them.
+    """
+    return with_flanks(regions, reference)

@@ -21,6 +21,13 @@ class Annotations(NamedTuple):
     priors: Array  # for each ALT; NaN if unknown
 
 
+class AltValues(NamedTuple):
+    """One sample's further values for each ALT."""
+
+    thetas: Array
+    dosages: Array | None = None  # with a haplotype prior
+
+
 def phred(probabilities: Array, limit: float) -> Array:
     return -10 * np.log10(np.clip(probabilities, 10 ** (-limit / 10), 1))
 
@@ -51,7 +58,7 @@ def _has_alt(sites: Sites) -> Array:
     return ~sites.alts[sites.firsts].equals(".")
 
 
-def _sample_column(sites: Sites, own: SiteCalls, thetas: Array, phased: Array) -> Text:
+def _sample_column(sites: Sites, own: SiteCalls, values: AltValues, phased: Array) -> Text:
     calls, genotypes = own.calls, genotype_counts(sites.sizes, own.calls["ploidy"])
     called = calls["first"] >= 0
     fields = [
@@ -61,8 +68,13 @@ def _sample_column(sites: Sites, own: SiteCalls, thetas: Array, phased: Array) -
         _list(own.allele_depths, sites.sizes + 1, _has_alt(sites)),
         _list(own.costs, genotypes, called),
         _list(own.probabilities, genotypes, called, 4),
-        numerals(thetas, 6).join(sites.sizes, ","),
+        numerals(values.thetas, 6).join(sites.sizes, ","),
     ]
+    if values.dosages is not None:
+        fields += [
+            _list(values.dosages, sites.sizes, called, 3),
+            numerals(called & (calls["depth"] == 0)),
+        ]
     sets = concat(":", numerals(np.where(calls["phase_set"] > 0, calls["phase_set"], np.nan)))
     return concat(
         fields[0], *(part for field in fields[1:] for part in (":", field)), sets.only(phased)
@@ -74,7 +86,7 @@ def record_lines(
     sites: Sites,
     notes: Annotations,
     samples: Sequence[SiteCalls],
-    thetas: Sequence[Array],
+    values: Sequence[AltValues],
 ) -> Text:
     """A line for each site, with its ending."""
     calls = [sample.calls for sample in samples]
@@ -83,7 +95,7 @@ def record_lines(
     totals = np.sum([each["ploidy"] * (each["first"] >= 0) for each in calls], axis=0)
     has_prior = np.logical_or.reduceat(~np.isnan(notes.priors), sites.firsts)
     columns = stack(
-        _sample_column(sites, *each, phased) for each in zip(samples, thetas, strict=True)
+        _sample_column(sites, *each, phased) for each in zip(samples, values, strict=True)
     )
     by_site = np.arange(len(columns)).reshape(len(samples), -1).T.ravel()
     return concat(
@@ -99,7 +111,8 @@ def record_lines(
         ";DP=",
         numerals(np.sum([each["depth"] for each in calls], axis=0)),
         concat(";PRIOR=", numerals(notes.priors, 1).join(sites.sizes, ",")).only(has_prior),
-        where(phased, "\tGT:GQ:DP:AD:PL:GP:THETA:PS\t", "\tGT:GQ:DP:AD:PL:GP:THETA\t"),
+        "\tGT:GQ:DP:AD:PL:GP:THETA" + ("" if values[0].dosages is None else ":DS:IMP"),
+        where(phased, ":PS\t", "\t"),
         columns[by_site].join(np.full(len(sites), len(samples)), "\t"),
         "\n",
     )

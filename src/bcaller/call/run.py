@@ -14,10 +14,9 @@ from bcaller.call.beta import MIN_THETA, PileupVcf, beta_lines, tallies_from_evi
 from bcaller.call.chunk import Chunk, Cohort, carries_alt
 from bcaller.call.header import call_header
 from bcaller.call.ploidy import sample_ploidies
-from bcaller.call.reach import context
 from bcaller.call.sources import CountsSource, file_kind, open_counts, open_reads
 from bcaller.count.run import Job, open_prior, report_fates
-from bcaller.count.schema import CHUNK, GRID
+from bcaller.count.schema import CHUNK, with_flanks
 from bcaller.count.wanted import Requests
 from bcaller.errors import InputError
 from bcaller.formats import bgzf
@@ -38,6 +37,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class CallJob(Job):
+    prior_level: str = "haplotypes"
     ploidy: int = 2
     sex: tuple[str, ...] = ()
     par: Path | None = None
@@ -82,21 +82,26 @@ def open_cohort(
     if kinds[0] == "counts":
         sources, owned = open_counts(paths, job, reference, prior)
     else:
-        sources, owned = open_reads(
-            paths, job, reference, prior, workers, complete or len(paths) > 1
-        )
+        complete = complete or len(paths) > 1 or bool(prior and prior.has_haplotypes)
+        sources, owned = open_reads(paths, job, reference, prior, workers, complete)
     samples = [source.profile.sample for source in sources]
     ploidies = sample_ploidies(
         reference, samples, job.ploidy, job.sex, job.par, job.haploid_regions
     )
-    return Cohort(reference, prior, sources, ploidies), owned
+    return Cohort(reference, prior, sources, ploidies, job.prior_level), owned
 
 
 def _each_chunk(
     cohort: Cohort, owned: Regions, workers: Workers, work: Callable[[Regions], Result]
 ) -> Iterator[Result]:
-    size = max(CHUNK * min(_SAMPLES_A_CHUNK / len(cohort.sources), 1) // GRID, 32) * GRID
-    parts = [owned.within(span) for span in owned.cells(int(size))]
+    size = CHUNK
+    while (
+        size > CHUNK // 32
+        and size * len(cohort.sources) > CHUNK * _SAMPLES_A_CHUNK
+        and not cohort.copies_haplotypes
+    ):
+        size //= 2
+    parts = [owned.within(span) for span in owned.cells(size)]
     with progress("calling", owned.bases) as advance:
         for part, result in zip(parts, workers.map(work, parts), strict=True):
             advance(part.bases)
@@ -151,7 +156,11 @@ class _Caller:
         self._stored = first if isinstance(first, CountsSource) and first.requested else None
         self._requests = None
         if job.alleles:
-            near = context(owned, cohort.reference) if job.regions or job.bed else None
+            near = (
+                with_flanks(owned, cohort.reference, cohort.copies_haplotypes)
+                if job.regions or job.bed
+                else None
+            )
             self._requests = Requests(job.alleles, cohort.reference, near)
         if (job.gvcf or job.callable) and (
             len(cohort.sources) > 1 or self._stored or self._requests
@@ -175,15 +184,19 @@ class _Caller:
             for source in self._cohort.sources:
                 if isinstance(source, CountsSource):
                     source.require(chunk.span, asked[owned.contains(contig, asked.positions)])
-            chunk.genotype(self._requests.alleles_for(chunk.span))
+            chunk.genotype(self._requests.alleles_for(chunk.extent))
         elif self._stored:
             asked = self._stored.requests(chunk.span)
             chunk.genotype(asked.alleles)
         elif len(self._cohort.sources) > 1:
-            asked = Chunk(self._cohort, chunk.regions).plausible_sites()
+            asked = chunk.plausible_sites(in_flanks=True)
             chunk.genotype(asked.alleles)
         else:
             chunk.genotype(None)
+        if not (
+            asked or job.gvcf or job.callable or any(len(each.calls) for each in chunk.genotypes)
+        ):
+            return _Written(b"")
         near = chunk.called_sites() if asked is None else asked
         sites = near[owned.contains(contig, near.positions)]
         if job.variants_only and len(sites):
@@ -228,7 +241,7 @@ class _BetaCaller:
 
     def call(self, owned: Regions) -> _Written:
         cohort, (source,) = self._cohort, self._cohort.sources
-        evidence = source.evidence(context(owned, cohort.reference), owned, None)
+        evidence = source.evidence(with_flanks(owned, cohort.reference), owned, None)
         tallies = tallies_from_evidence(owned.contigs[0], evidence, owned)
         depth = self._job.coverage or source.profile.mean_depth
         return _Written(
@@ -262,7 +275,7 @@ def list_alleles(paths: Sequence[Path], job: CallJob) -> None:
     """Write a VCF, without genotypes, of every allele that any of the samples may have."""
 
     def lines(owned: Regions) -> bytes:
-        sites, (contig,) = Chunk(cohort, owned).plausible_sites(), owned.contigs
+        sites, (contig,) = Chunk(cohort, owned).plausible_sites(in_flanks=False), owned.contigs
         sites = sites[owned.contains(contig, sites.positions)]
         return bgzf.compress(
             concat(sites.columns(cohort.reference.names[contig]), "\t.\t.\t.\n").tobytes()

@@ -7,10 +7,11 @@ import numpy as np
 from bcaller.call.genotypes import Genotypes
 from bcaller.call.phase import Phase
 from bcaller.count.schema import (
+    IMPUTED,
     PLAIN,
-    REALIGNED,
     carries,
     clustered,
+    find_keys,
     locus_end,
     pair_count,
     pair_index,
@@ -62,10 +63,8 @@ def block_at(blocks: Array, positions: Array) -> tuple[Array, Array]:
 
 def call_sites(sites: Sites, genotypes: Genotypes, phase: Phase, ploidies: Array) -> SiteCalls:
     rows, likelihoods, blocks = genotypes.evidence
-    # Respelling can give a realigned locus an allele that also has a row of its own.
-    keys, order = sites.alleles["key"], np.lexsort((~rows["flags"] & REALIGNED, rows["key"]))
-    places = np.append(order, -1)[np.searchsorted(rows["key"], keys, sorter=order)]
-    found = np.where(np.append(rows["key"], 0)[places] == keys, places, -1)
+    keys = sites.alleles["key"]
+    found = find_keys(rows, keys)
     calls = np.zeros(len(sites), SITE_CALL)
     calls["ploidy"] = ploidies
     owners = np.repeat(np.arange(len(sites)), sites.sizes)[found >= 0]
@@ -193,7 +192,9 @@ def _from_locus(
             costs[index] = min(costs[index], cost)
             probabilities[index] += loci.posteriors[pair]
     one, other = alleles[chosen["first"]], alleles[chosen["second"]]
-    call["phase_set"] = loci.sets[home] * (one != other)
+    call["phase_set"] = loci.sets[home] * (
+        one != other or (ploidy == 2 and row["flags"] & IMPUTED != 0)
+    )
     swap = loci.flipped[home] if call["phase_set"] else one > other
     call["first"], call["second"] = (other, one) if swap else (one, other)
     call["depth"] = row["depth"]
@@ -271,9 +272,9 @@ def _call_sites(
         shown = call["first"] + call["second"] > 0
         for depth in depths:
             shown |= depth > 0
+        imputed = home >= 0 and loci.rows[home]["flags"] & IMPUTED != 0
         if (
-            shown
-            and call["depth"]
+            ((shown and call["depth"]) or (imputed and not call["depth"]))
             and call["ploidy"]
             and _is_decidable(loci, home, own_keys, found)
         ):

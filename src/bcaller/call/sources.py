@@ -16,8 +16,8 @@ from bcaller.count import schema
 from bcaller.count.alignments import FATES
 from bcaller.count.counter import Counter, CountOptions
 from bcaller.count.profile import Profile
-from bcaller.count.run import Job, load_profile, owned_regions, with_flanks
-from bcaller.count.schema import Evidence
+from bcaller.count.run import Job, load_profile, owned_regions
+from bcaller.count.schema import Evidence, with_flanks
 from bcaller.count.wanted import wanted_alleles
 from bcaller.errors import InputError
 from bcaller.formats.reads import ReadsFile
@@ -60,11 +60,18 @@ class ReadsSource:
 
 
 class CountsSource:
-    def __init__(self, files: Sequence["CountsFile"], reference: Reference) -> None:
+    def __init__(
+        self, files: Sequence["CountsFile"], reference: Reference, prior: "Prior | None"
+    ) -> None:
         self.profile = files[0].provenance.profile
         self.fates: dict[str, int] = {}
         self.requested = files[0].provenance.requested
-        self._files = [(file, with_flanks(file.provenance.owned, reference)) for file in files]
+        copying = bool(
+            prior and prior.has_haplotypes and prior.identity == files[0].provenance.prior
+        )
+        self._files = [
+            (file, with_flanks(file.provenance.owned, reference, copying)) for file in files
+        ]
         self.owned = Regions()
         for file in files:
             made = file.provenance
@@ -85,12 +92,7 @@ class CountsSource:
             self.owned |= made.owned
 
     def evidence(self, regions: Regions, owned: Regions, requested: Array | None) -> Evidence:
-        parts = [file.evidence(part) for file, part in self._shares(regions)]
-        rows, likelihoods, blocks = schema.concatenate(parts)
-        rows = schema.take(rows, rows["locus"].argsort(kind="stable"))
-        return Evidence(
-            rows, likelihoods, schema.take(blocks, blocks["start"].argsort(kind="stable"))
-        )
+        return schema.merge([file.evidence(part) for file, part in self._shares(regions)])
 
     def requests(self, span: Span) -> Sites:
         """The records that `count --alleles` was given."""
@@ -176,7 +178,7 @@ def open_counts(
             "%s was not counted with this prior, so weak known alleles are missed",
             unaware[0],
         )
-    sources = [CountsSource(files, reference) for files in by_sample.values()]
+    sources = [CountsSource(files, reference, prior) for files in by_sample.values()]
     if job.sample:
         if len(sources) > 1:
             raise InputError(paths[-1], "is a second sample", "leave out --sample")

@@ -12,6 +12,12 @@ _OUTPUT = click.Path(path_type=Path)
 @options.fasta
 @options.output("VCF to write, named .vcf.gz. Its index goes beside it.")
 @sample_options.prior
+@click.option(
+    "--prior-level",
+    type=click.Choice(["windows", "triplets", "frequencies", "haplotypes"]),
+    default="haplotypes",
+    help="Use the prior's parts up to this one, if it has them.",
+)
 @sample_options.model
 @options.region
 @options.bed

@@ -8,7 +8,7 @@ import numpy as np
 from bcaller.count.chains import cut_long_chains
 from bcaller.count.columns import CONFIDENCE_SCALE, Columns, depth_at
 from bcaller.count.repeats import allele_extent, describe_repeats
-from bcaller.count.schema import CANDIDATE, GENOTYPED, REALIGNED, REQUESTED, ROW, SHALLOW
+from bcaller.count.schema import CANDIDATE, GENOTYPED, KNOWN, REALIGNED, REQUESTED, ROW, SHALLOW
 from bcaller.formats.alleles import copy_allele, is_indel, is_snp, set_snp, snp_key
 from bcaller.formats.reference import N
 from bcaller.jit import Array, Record, helper, inline, kernel, signed, unsigned
@@ -23,6 +23,13 @@ _LONG_INDEL, _MIN_LONG_INDEL_SHARE = 8, 0.03  # few reads align across these
 _SNP_GAP, _INDEL_GAP = 5, 15  # alleles further apart than this are weighed apart
 _CELL, _AGE = 64, 96  # with the longest repeat, a locus's alleles lie within 512 bases
 _NO_KEY = np.iinfo(np.int64).max
+
+
+class Rule(NamedTuple):
+    """Which alleles get a row, beside the candidates."""
+
+    every_mismatch: bool
+    plainly_absent: bool  # known ones that no read of many shows
 
 
 class Wanted(NamedTuple):
@@ -74,12 +81,12 @@ def _list_rows(
     events: Array,
     wanted: Wanted,
     bounds: tuple[int, int],
-    every_mismatch: bool,
+    rule: Rule,
 ) -> int:
     """Merge the three sorted sources. `support` is in reads; 0 lets a row be weighed alone."""
     start, end = bounds
     count = next_event = next_wanted = 0
-    snp = _next_snp(columns, snp_key(start - 1, 3), end, every_mismatch)
+    snp = _next_snp(columns, snp_key(start - 1, 3), end, rule.every_mismatch)
     while True:
         event_key = events[next_event]["key"] if next_event < len(events) else _NO_KEY
         wanted_key = (
@@ -92,7 +99,7 @@ def _list_rows(
         row, flags, reads = rows[count], 0, 0.0
         if key == snp:
             set_snp(row, position, key & 3)
-            snp = _next_snp(columns, key, end, every_mismatch)
+            snp = _next_snp(columns, key, end, rule.every_mismatch)
         if key == wanted_key:
             copy_allele(row, wanted.alleles[next_wanted])
             flags, next_wanted = signed(wanted.flags[next_wanted]), next_wanted + 1
@@ -117,7 +124,11 @@ def _list_rows(
                 reads += 0.01
             elif reads * SHALLOW * 3 < depth:
                 reads = 0.0
-        if depth or flags & CANDIDATE:
+        absent = (
+            depth_at(columns, position - (not is_snp(row))) > SHALLOW and flags & GENOTYPED == KNOWN
+        )
+        absent = absent and not (columns.noisy[at] if is_snp(row) else key == event_key or reads)
+        if (depth or flags & CANDIDATE) and (rule.plainly_absent or not absent):
             row["flags"], support[count] = flags & GENOTYPED, reads
             count += 1
 
@@ -147,15 +158,15 @@ def _join(rows: Array, members: Array, support: Array, reach: int) -> None:
 
 @kernel
 def list_candidates(
-    columns: Columns, events: Array, wanted: Wanted, bounds: tuple[int, int], every_mismatch: bool
+    columns: Columns, events: Array, wanted: Wanted, bounds: tuple[int, int], rule: Rule
 ) -> Array:
     """A row for each allele within `bounds`, in key order, with `locus` set. Events are sorted."""
     room = 1 + len(events) + len(wanted.flags)
-    snp = _next_snp(columns, snp_key(bounds[0] - 1, 3), bounds[1], every_mismatch)
+    snp = _next_snp(columns, snp_key(bounds[0] - 1, 3), bounds[1], rule.every_mismatch)
     while snp != _NO_KEY:
-        snp, room = _next_snp(columns, snp, bounds[1], every_mismatch), room + 1
+        snp, room = _next_snp(columns, snp, bounds[1], rule.every_mismatch), room + 1
     rows, support = np.zeros(room, ROW), np.empty(room, np.float64)
-    rows = rows[: _list_rows(rows, support, columns, events, wanted, bounds, every_mismatch)]
+    rows = rows[: _list_rows(rows, support, columns, events, wanted, bounds, rule)]
     reaches = np.empty(len(rows), np.int64)
     describe_repeats(rows, columns.bases, columns.origin)
 

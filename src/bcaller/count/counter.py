@@ -8,7 +8,7 @@ import numpy as np
 
 from bcaller.count import schema
 from bcaller.count.alignments import FATES, Alignments, Selection, align
-from bcaller.count.candidates import Wanted, list_candidates
+from bcaller.count.candidates import Rule, Wanted, list_candidates
 from bcaller.count.columns import reference_blocks, scan
 from bcaller.count.indels import find_indels
 from bcaller.count.loci import weigh_loci
@@ -112,7 +112,7 @@ class Counter:
             take(events, np.argsort(events["key"], kind="stable")),
             wanted.between(*bounds),
             bounds,
-            self.options.every_mismatch,
+            Rule(self.options.every_mismatch, self.options.complete),
         )
         rows = take(rows, np.argsort(rows["locus"], kind="stable"))
         listed = len(rows)

@@ -3,8 +3,9 @@
 from bcaller.count.banded import GAP_EXTEND, GAP_OPEN, LETTER
 from bcaller.count.columns import Columns
 from bcaller.count.error_model import ErrorModel, gap_extension
-from bcaller.count.pile import MAX_HAPLOTYPES, Pile
+from bcaller.count.pile import Pile
 from bcaller.count.repeats import find_repeats
+from bcaller.count.schema import MAX_HAPLOTYPES
 from bcaller.formats.alleles import allele_end, inserted_base, is_indel
 from bcaller.formats.reference import N
 from bcaller.jit import Array, Record, helper, inline, signed

@@ -7,7 +7,6 @@ from bcaller.count.columns import CONFIDENCE_SCALE, Columns, depth_at
 from bcaller.count.error_model import indel_cost
 from bcaller.count.haplotypes import find_conflicts
 from bcaller.count.pile import (
-    MAX_HAPLOTYPES,
     PHRED,
     Pile,
     Window,
@@ -22,6 +21,7 @@ from bcaller.count.respell import MAX_NEW_ALLELES, respell
 from bcaller.count.schema import (
     LINK_DISTANCE,
     MARKER,
+    MAX_HAPLOTYPES,
     PLAIN,
     REALIGNED,
     ROBUST,

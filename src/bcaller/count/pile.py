@@ -7,10 +7,9 @@ import numpy as np
 from bcaller.count.alignments import Alignments
 from bcaller.count.columns import Columns
 from bcaller.count.error_model import MAPPING_CAPS, MIN_VOTE, PROBABILITIES, ErrorModel
-from bcaller.count.schema import pair_index
+from bcaller.count.schema import MAX_HAPLOTYPES, pair_index
 from bcaller.jit import Array, Record, allocating, helper, inline, unsigned
 
-MAX_HAPLOTYPES = 64
 PHRED = -10 / np.log(10)
 FACTORS_PER_LOG = 48  # a product of this many fragments' likelihoods cannot underflow
 

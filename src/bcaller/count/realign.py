@@ -10,8 +10,9 @@ from bcaller.count.columns import Columns
 from bcaller.count.haplotypes import offer_neighbours, offer_seen, price_gaps, spell_haplotype
 from bcaller.count.indels import shows_indel
 from bcaller.count.lanes import LANES
-from bcaller.count.pile import MAX_HAPLOTYPES, Pile, Window, enlist, merge_mates, weigh_pairs
+from bcaller.count.pile import Pile, Window, enlist, merge_mates, weigh_pairs
 from bcaller.count.repeats import MAX_LOOKALIKE, MAX_UNIT, allele_extent, lookalike_extent
+from bcaller.count.schema import MAX_HAPLOTYPES
 from bcaller.formats.alleles import MAX_LENGTH, inserted_base, is_snp
 from bcaller.jit import Array, Record, allocating, helper, inline, signed, unsigned
 

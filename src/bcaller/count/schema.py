@@ -10,12 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bcaller.formats.alleles import ALLELE_FIELDS
+from bcaller.formats.reference import Reference
 from bcaller.formats.regions import Regions
 from bcaller.jit import Array, Record, inline, signed, unsigned
 
 GRID = 1024  # windows and reference blocks break at its multiples, whatever the shards
 FLANK = 4 * GRID  # evidence this near a record can change its phase set
 CHUNK = 1024 * GRID  # what a thread takes at a time
+COPYING_FLANK = 192 * GRID  # and this near a chunk, which haplotypes it copies
+MAX_HAPLOTYPES = 64
 SHALLOW = 12  # up to this depth one read can decide a genotype, so nothing is approximated
 LINK_DISTANCE = 384  # the furthest apart that two loci are phased with each other
 
@@ -25,6 +28,7 @@ SNP_RATE = 1e-3 / 3
 CANDIDATE, KNOWN, REQUESTED = 1, 2, 4
 REALIGNED = 8
 MARKER = 16  # tells its locus's two likeliest haplotypes apart; `link` phases it
+IMPUTED = 32  # set by `call`: its prior is from the haplotypes that the sample copies
 GENOTYPED = CANDIDATE | KNOWN | REQUESTED
 
 # A fragment's kind is the strand and mate number of its first read over the site.
@@ -103,6 +107,17 @@ def _opaque(records: Array) -> Array:
     return records.view(f"V{records.itemsize}")
 
 
+def find_keys(records: Array, keys: Array) -> Array:
+    """Where each key is among records in any order, or -1."""
+    own = np.ascontiguousarray(records["key"])
+    order = np.argsort(own, kind="stable")
+    if "flags" in (records.dtype.names or ()) and (np.diff(own[order]) == 0).any():
+        # Respelling can give a realigned locus an allele that also has a row of its own.
+        order = np.lexsort((~records["flags"] & REALIGNED, own))
+    places = np.append(order, -1)[np.searchsorted(own[order], keys)]
+    return np.where(np.append(own, 0)[places] == keys, places, -1)
+
+
 def concatenate(parts: Sequence[Evidence]) -> Evidence:
     parts = [Evidence(np.empty(0, ROW), np.empty((0, 2), np.float32), np.empty(0, BLOCK)), *parts]
     rows = np.concatenate([_opaque(part.rows) for part in parts]).view(ROW)
@@ -111,6 +126,20 @@ def concatenate(parts: Sequence[Evidence]) -> Evidence:
     likelihoods = np.concatenate([part.likelihoods for part in parts])
     blocks = np.concatenate([_opaque(part.blocks) for part in parts]).view(BLOCK)
     return Evidence(rows, likelihoods, blocks)
+
+
+def merge(parts: Sequence[Evidence]) -> Evidence:
+    """Like `concatenate`, for parts in any order."""
+    rows, likelihoods, blocks = concatenate(parts)
+    rows = take(rows, rows["locus"].argsort(kind="stable"))
+    return Evidence(rows, likelihoods, take(blocks, blocks["start"].argsort(kind="stable")))
+
+
+def with_flanks(regions: Regions, reference: Reference, copying: bool = False) -> Regions:
+    """The evidence that decides the records in `regions`, with or without a haplotype prior."""
+    if copying:
+        return regions.widened(reference, COPYING_FLANK, CHUNK)
+    return regions.widened(reference, FLANK, GRID)
 
 
 @inline

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bcaller.formats.reference import BASES, N, Reference, encode
-from bcaller.formats.text import Text
+from bcaller.formats.text import Text, concat
 from bcaller.jit import Array, helper, inline, kernel, signed
 
 MAX_LENGTH = 64  # of either side of an allele; two words hold its bases
@@ -243,27 +243,28 @@ def spell(
     ends += (alleles["position"] == 0) & (alleles["inserted"] == 0)  # anchored on the right
     ends = ends if ref_ends is None else np.maximum(ends, ref_ends)
     origin = int(starts.min()) if len(alleles) else 0
-    letters = _LETTERS[reference.fetch(contig, origin, int(ends.max(initial=origin)))]
-    refs = Text(letters, starts - origin, ends - origin)
+    bases = reference.fetch(contig, origin, int(ends.max(initial=origin)))
+    codes = concat(Text(bases, starts - origin, ends - origin))
+    refs = Text(_LETTERS[codes.data], codes.starts, codes.ends)
     lengths = refs.lengths + alleles["inserted"] - alleles["deleted"]
     alts = Text.packed(np.empty(lengths.sum(), np.uint8), lengths)
-    _spell_alts(alts.data, plain(alleles), letters, origin, refs.starts, refs.ends)
+    _spell_alts(alts.data, plain(alleles), bases, origin, starts - origin, ends - origin)
     return refs, alts
 
 
 @kernel
 def _spell_alts(
-    out: Array, alleles: Array, letters: Array, origin: int, starts: Array, ends: Array
+    out: Array, alleles: Array, bases: Array, origin: int, starts: Array, ends: Array
 ) -> None:
     cursor = 0
     for row in range(len(alleles)):
         allele = alleles[row]
         for index in range(starts[row], allele["position"] - origin):
-            out[cursor] = letters[index]
+            out[cursor] = _LETTERS[bases[index]]
             cursor += 1
         for index in range(allele["inserted"]):
             out[cursor] = _LETTERS[inserted_base(allele, index)]
             cursor += 1
         for index in range(allele_end(allele) - origin, ends[row]):
-            out[cursor] = letters[index]
+            out[cursor] = _LETTERS[bases[index]]
             cursor += 1

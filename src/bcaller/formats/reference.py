@@ -14,6 +14,7 @@ BASES = "ACGTN"
 N = 4  # the code of any letter that is not A, C, G or T
 MAX_CONTIG_LENGTH = 2**31 - 1  # BAM's own limit
 _CODES = bytes(BASES.find(chr(byte).upper()[0]) % 5 for byte in range(256))
+_LEAST_KEPT, _MOST_KEPT = 1 << 18, 1 << 23
 _MITOCHONDRION = ("chrM", "MT", "M", "chrMT")
 
 # Failures reach the user through exceptions, as one line.
@@ -50,6 +51,7 @@ class Reference:
             raise InputError(path, "has a contig of 2^31 bases or more", "split that contig")
         self._numbers = {name: number for number, name in enumerate(self.names)}
         self._lock = threading.Lock()
+        self._recent = threading.local()  # steps that work on one stretch each ask for it
 
     def find(self, name: str) -> int | None:
         """The contig of this name or, failing that, of its `chr20`/`20` or `chrM`/`MT` twin."""
@@ -90,6 +92,9 @@ class Reference:
 
     def fetch(self, contig: int, start: int, end: int) -> npt.NDArray[np.uint8]:
         """Codes of the bases in [start, end). Positions off either end of the contig are N."""
+        kept_contig, origin, kept = getattr(self._recent, "stretch", (-1, 0, ()))
+        if contig == kept_contig and origin <= start and end <= origin + len(kept):
+            return np.array(kept[start - origin : end - origin])
         codes = np.full(end - start, N, np.uint8)
         first, last = max(start, 0), min(end, self.lengths[contig])
         if first < last:
@@ -103,4 +108,6 @@ class Reference:
                     "is truncated or does not match its index",
                     "copy it again, or re-run `samtools faidx`",
                 ) from error
+        if _LEAST_KEPT <= len(codes) <= _MOST_KEPT:
+            self._recent.stretch = contig, start, codes.copy()
         return codes
