@@ -1,5 +1,7 @@
 """`bcaller prior` beside `bcftools query` over the same sites, and the cost of reading a prior."""
 
+import gzip
+import itertools
 import time
 from pathlib import Path
 
@@ -15,6 +17,8 @@ from bcaller.formats.vcf_output import header_text, vcf_writer
 from bcaller.prior.schema import Prior
 
 BLOCK = 1_000_000
+CHUNK = 1_400_000
+GT = 'FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">'
 SITES_A_BLOCK = 50_000
 SITES = "%CHROM\t%POS\t%REF\t%ALT\t%AC\t%AN\n"
 GENOTYPES = "%CHROM\t%POS\t%REF\t%ALT[\t%GT]\n"
@@ -54,6 +58,41 @@ def simulated(folder: Path, blocks: int) -> tuple[Path, Path]:
     return fasta, panel
 
 
+def tiled_panel(folder: Path, fasta: Path, real: Path) -> Path:
+    """The real panel's rows of genotypes, repeated as a SNP every 40 bases of 1.4 Mb."""
+    panel, reference = folder / "tiled.vcf.gz", Reference(fasta)
+    if panel.exists():
+        return panel
+    with gzip.open(real, "rt") as handle:
+        names, *rows = (line.split("\t", 9)[9] for line in handle if not line.startswith("##"))
+    header = header_text(reference, [*DEFINITIONS, GT], names.split())
+    bases = reference.fetch(0, 0, CHUNK).tolist()
+    with vcf_writer(panel, reference, header) as write:
+        for at, row in zip(range(0, CHUNK, 40), itertools.cycle(rows)):
+            alleles = f"{'ACGT'[bases[at]]}\t{'CGTA'[bases[at]]}"
+            write(bgzf.compress(f"chr1\t{at + 1}\t.\t{alleles}\t.\t.\t.\tGT\t{row}".encode()))
+    return panel
+
+
+def haplotypes(peer: Path, fasta: Path, panel: Path, output: Path) -> None:
+    for _ in range(2):  # the first compiles
+        ours = run(BCALLER, "prior", "-f", fasta, "-o", output, "--haplotypes", panel)
+    theirs = run(peer, "query", "-f", GENOTYPES, "-o", "/dev/null", panel)
+    prior = Prior(output, Reference(fasta))
+    began = time.process_time()
+    read = prior.panel(Span(0, 0, CHUNK))
+    row = {
+        "haplotypes": read.haplotypes,
+        "alleles": len(read.alleles),
+        "CPU s": ours.cpu,
+        "bcftools query, CPU s": theirs.cpu,
+        "peak MB": round(ours.megabytes),
+        "file MB": output.stat().st_size / 1e6,
+        "reading it, CPU s": time.process_time() - began,
+    }
+    print_table("Keeping the haplotypes of 1.4 Mb", [*row], [[*row.values()]])
+
+
 def read_whole(path: Path, fasta: Path) -> tuple[int, float]:
     """How many alleles a prior has, and the CPU seconds to open it and read them all."""
     reference = Reference(fasta)
@@ -90,6 +129,8 @@ def main() -> None:
         rows.append((name, f"{alleles:,}", *costs, output.stat().st_size / 1e6, reading))
     header = ["panel", "alleles", "CPU s", "bcftools query, CPU s", "ratio", "peak MB"]
     print_table("Building a prior", [*header, "file MB", "reading it, CPU s"], rows)
+    fasta = simulated(folder, 20)[0]
+    haplotypes(peer, fasta, tiled_panel(folder, fasta, real_panel), output)
 
 
 if __name__ == "__main__":

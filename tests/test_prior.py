@@ -10,67 +10,16 @@ import pysam.bcftools
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from small_files import VCF_FORMS, random_bases, vcf_text, write_fasta, write_vcf
+from prior_files import CONTIGS, LENGTHS, Workbench, assert_same_file, row, shrink_buffers
+from small_files import VCF_FORMS, random_bases, write_fasta
 
-from bcaller.cli.main import main
 from bcaller.errors import InputError
 from bcaller.formats import bgzf, vcf_input
-from bcaller.formats.alleles import ALLELE, spell, vcf_positions
+from bcaller.formats.alleles import ALLELE
 from bcaller.formats.reference import Reference
 from bcaller.formats.regions import Span
-from bcaller.prior import build, sorter, survey, table, writer
+from bcaller.prior import build
 from bcaller.prior.schema import Prior
-
-# In chr1, bases 11-18 are a repeat; base 21 is unknown.
-CONTIGS = {
-    "chr1": "ACGTACGTAGCACACACAGTN" + random_bases(979, 1),
-    "chr2": random_bases(700, 2, "AACT"),
-    "bare": random_bases(50, 3),
-    "HLA-A*01:01": random_bases(300, 4).lower(),
-}
-LENGTHS = {name: len(bases) for name, bases in CONTIGS.items()}
-
-
-class Workbench:
-    def __init__(self, folder, capsys):
-        self.folder, self._capsys = folder, capsys
-        self.reference = write_fasta(folder / "ref.fa", CONTIGS)
-        self._files = 0
-
-    def _name(self):
-        self._files += 1
-        return self.folder / f"file{self._files}"
-
-    def vcf(self, rows, form="plain", samples=(), lengths=LENGTHS):
-        return write_vcf(self._name(), vcf_text(lengths, rows, samples), form)
-
-    def _run(self, arguments):
-        output = self._name().with_suffix(".h5")
-        self._capsys.readouterr()
-        status = main([*map(str, ["prior", "-f", self.reference.path, "-o", output, *arguments])])
-        self.messages = self._capsys.readouterr().err
-        return status, output
-
-    def build(self, *arguments):
-        status, output = self._run(arguments)
-        assert status == 0, self.messages
-        return output
-
-    def prior(self, *arguments):
-        return Prior(self.build(*arguments), self.reference)
-
-    def refusal(self, *arguments):
-        status, output = self._run(arguments)
-        assert status == 1
-        assert not list(self.folder.glob(f"*{output.name}*"))
-        return self.messages.splitlines()[-1]
-
-    def listing(self, prior, contig=0):
-        """(POS, REF, ALT, AC, AN) of each allele."""
-        alleles, counts, totals = prior.known(Span(contig, 0, 10**6))
-        refs, alts = spell(self.reference, contig, alleles)
-        columns = vcf_positions(alleles) + 1, refs, alts, counts, totals
-        return [*zip(*(column.tolist() for column in columns), strict=True)]
 
 
 @pytest.fixture
@@ -80,19 +29,7 @@ def bench(tmp_path, capsys):
 
 @pytest.fixture
 def tiny_buffers(monkeypatch):
-    for module, name, size in [
-        (table, "CHUNK_ROWS", 16),
-        (writer, "CHUNK_ROWS", 16),
-        (sorter, "CELL", 64),
-        (build, "CELL", 64),
-        (survey, "CELL", 64),
-        (vcf_input, "PIECE_BYTES", 300),
-    ]:
-        monkeypatch.setattr(module, name, size)
-
-
-def row(position, ref, alt, info=".", *genotypes, contig="chr1", filters="PASS"):
-    return (contig, position, ".", ref, alt, ".", filters, info, *genotypes)
+    shrink_buffers(monkeypatch)
 
 
 def panel(seed=0, density=0.2):
@@ -194,13 +131,7 @@ def test_merged_parts_equal_one_pass(bench, tiny_buffers, form):
         bed.write_text("".join(f"{name}\t0\t{LENGTHS[name]}\n" for name in shard))
         parts.append(bench.build("--window", 70, "-R", bed, *files))
     merged = bench.prior(*parts[::-1])
-    assert (merged.identity, merged.tally) == (whole.identity, whole.tally)
-    ours, theirs = (h5py.File(each.path, locking=False) for each in (merged, whole))
-    with ours, theirs:
-        names = []
-        theirs.visit(names.append)
-        for name in (name for name in names if isinstance(theirs[name], h5py.Dataset)):
-            np.testing.assert_array_equal(ours[name][:], theirs[name][:], name)
+    assert_same_file(merged, whole)
     with pytest.raises(InputError, match="holds no alleles"):
         Prior(parts[1], bench.reference)
     assert "no usable allele" in bench.refusal(parts[1])

@@ -1,0 +1,131 @@
+"""How well each model of rates, built from half of a panel, predicts other people's new SNPs."""
+
+import gzip
+from pathlib import Path
+
+import numpy as np
+from harness import print_table, scratch, shared
+
+from bcaller.formats.reference import BASES, Reference
+from bcaller.formats.regions import Regions, read_bed
+from bcaller.prior.build import PriorOptions, build_prior
+from bcaller.prior.rates import fit_factors
+from bcaller.prior.schema import Prior
+
+START, END = 1_000_000, 4_000_000  # what the panel covers
+POSITIONS = np.arange(START, END)
+SPLITS = 5
+EXON, EXON_SPACING, KEPT_IN_EXONS = 150, 3000, 0.5
+
+
+def read_snps(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Each SNP's key, 4 * (position - START) + ALT, and each person's copies of it."""
+    keys, copies = [], []
+    with gzip.open(path, "rt") as handle:
+        for cells in (line.split("\t", 9) for line in handle if not line.startswith("#")):
+            if len(cells[3]) == len(cells[4]) == 1 and START < int(cells[1]) <= END:
+                keys.append(4 * (int(cells[1]) - 1 - START) + BASES.index(cells[4]))
+                copies.append([cell[:3].count("1") for cell in cells[9].split("\t")])
+    return np.array(keys), np.array(copies)
+
+
+class Trial:
+    """One set of SNPs to build from, and one to predict."""
+
+    def __init__(self, reference: Reference, keys, counts, total: int, others) -> None:
+        self._reference, self._folder = reference, scratch("prior_rates")
+        self._known, self._new = keys[counts > 0], np.setdiff1d(others, keys[counts > 0])
+        self._bases = reference.fetch(0, START - 1, END + 1)
+        self._open = (np.arange(4) != self._bases[1:-1, None]).ravel()
+        self._open[self._known] = False
+        lines = [
+            f"20\t{START + key // 4 + 1}\t.\t{BASES[self._bases[key // 4 + 1]]}\t{BASES[key % 4]}"
+            f"\t.\t.\tAC={count};AN={total}\n"
+            for key, count in zip(self._known, counts[counts > 0], strict=True)
+        ]
+        header = "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
+        (self._folder / "half.vcf").write_text(header + "".join(lines))
+
+    def prior(self, genes: Path | None = None) -> Prior:
+        path = self._folder / "prior.h5"
+        build_prior(
+            self._reference.path, [self._folder / "half.vcf"], path, PriorOptions(genes=genes)
+        )
+        return Prior(path, self._reference)
+
+    def gain(self, rates: np.ndarray) -> float:
+        """Bits a new SNP over a flat rate, of where it lies and what it changes to."""
+        rates = np.broadcast_to(rates, (END - START, 4)).ravel()
+        return float(np.log2(rates[self._new] / rates[self._open].mean()).mean())
+
+    def triplets(self, prior: Prior) -> np.ndarray:
+        return prior.triplets[self._bases[:-2], self._bases[1:-1], self._bases[2:]]
+
+    def whole_model(self, genes: Path | None = None) -> float:
+        prior = self.prior(genes)
+        return self.gain(self.triplets(prior) * prior.local(0, POSITIONS).snp_factor[:, None])
+
+    def parts(self) -> dict[str, float]:
+        prior = self.prior()
+        sites = np.bincount(
+            self._known // 4 // prior.window, minlength=len(POSITIONS) // prior.window
+        )
+        shrunk = fit_factors(sites, np.ones(len(sites)), np.zeros(len(sites)))[0]
+        models = {
+            "flat": np.ones(1),
+            "raw windows, by sum of AC (P_mut)": prior.mutation_rates(0, POSITIONS)[:, None],
+            "raw windows, by sites (at least 0.5)": sites.clip(0.5).repeat(prior.window)[:, None],
+            "shrunk windows": shrunk.repeat(prior.window)[:, None],
+            "substitution matrix": prior.substitution[self._bases[1:-1]],
+            "triplets": self.triplets(prior),
+        }
+        return {name: self.gain(rates) for name, rates in models.items()}
+
+
+def simulated_exons(genes: Regions, chance: np.random.Generator, path: Path) -> Regions:
+    starts = chance.choice(POSITIONS[:-EXON], len(POSITIONS) // EXON_SPACING)
+    exons = Regions((0, start, start + EXON) for start in starts) & genes
+    path.write_text("".join(f"20\t{start}\t{end}\n" for _, start, end in exons))
+    return exons
+
+
+def main() -> None:
+    data, exon_path = shared() / "data" / "chr20", scratch("prior_rates") / "exons.bed"
+    reference = Reference(data / "chr20.b37.fa.gz")
+    genes = read_bed(data / "genes.bed", reference)
+    keys, copies = read_snps(data / "panel.vcf.gz")
+    donor_keys, donor_copies = read_snps(data / "donors.vcf.gz")
+    others = np.union1d(keys[copies.any(axis=1)], donor_keys[donor_copies.any(axis=1)])
+    results, checks = [], []
+    for seed in range(SPLITS):
+        chance = np.random.default_rng(seed)
+        half = chance.permutation(copies.shape[1])[: copies.shape[1] // 2]
+        counts, total = copies[:, half].sum(axis=1), 2 * len(half)
+        trial = Trial(reference, keys, counts, total, others)
+        gains = trial.parts() | {"triplets and shrunk windows": trial.whole_model()}
+        gains["the same, with real gene spans"] = trial.whole_model(data / "genes.bed")
+        prior, heterozygous = trial.prior(), (donor_copies == 1).mean(axis=1)
+        lacked = heterozygous[~np.isin(donor_keys, keys[counts > 0])].sum() / heterozygous.sum()
+        checks.append(
+            [prior.heterozygosity, heterozygous.sum() / len(POSITIONS), prior.novelty, lacked]
+        )
+
+        coding = simulated_exons(genes, chance, exon_path).contains(0, START + others // 4)
+        kept = others[~coding | (chance.random(len(others)) < KEPT_IN_EXONS)]
+        trial = Trial(reference, keys, counts * np.isin(keys, kept), total, kept)
+        gains["simulated exons, not given"] = trial.whole_model()
+        gains["simulated exons, given"] = trial.whole_model(exon_path)
+        results.append(gains)
+    table = np.array([[*gains.values()] for gains in results]).T
+    rows = [
+        (name, f"{row.mean():.4f}", f"{row.std(ddof=1):.4f}")
+        for name, row in zip(results[0], table, strict=True)
+    ]
+    print_table("Held-out log likelihood", ["model", "bits a SNP over flat", "SD of splits"], rows)
+    means = np.mean(checks, axis=0).tolist()
+    rows = [("heterozygosity", *means[:2]), ("novelty", *means[2:])]
+    print_table("Estimates", ["", "from half of the panel", "in the donors"], rows)
+
+
+if __name__ == "__main__":
+    main()
