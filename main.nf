@@ -11,7 +11,7 @@ include { PLAN_SHARDS } from './modules/plan_shards.nf'
 include { PROFILE } from './modules/profile.nf'
 include { BUILD_PRIOR } from './modules/stages/build_prior.nf'
 include { INPUTS } from './modules/stages/inputs.nf'
-include { inputFile ; stageable ; withVcfIndex } from './modules/support/files.nf'
+include { inputFile ; listedFiles ; stageable ; withVcfIndex } from './modules/support/files.nf'
 include { helpText ; readSettings ; repeatToolError } from './modules/support/parameters.nf'
 include { acrossSamples ; byCallShard ; byKind ; readPlan } from './modules/support/shards.nf'
 include { flags ; quote } from './modules/support/shell.nf'
@@ -33,6 +33,8 @@ workflow GERMLINE {
 
     main:
     def givenPrior = stageable(inputFile('prior', settings.prior))
+    def genes = stageable(inputFile('genes', settings.genes))
+    def maps = stageable(listedFiles('genetic_map', settings.genetic_map))
     def regions = stageable(inputFile('regions_file', settings.regions_file))
     def ploidyFiles = ['par', 'haploid_regions'].collect { name -> stageable(inputFile(name, settings[name])) }
     def listed = settings.alleles ? withVcfIndex(inputFile('alleles', settings.alleles)) : []
@@ -51,8 +53,9 @@ workflow GERMLINE {
     plan = PLAN_SHARDS(reference, regions, alleles, indexedPopulation, flags(settings, ['region', 'shard_size']))
         .map { listing -> readPlan(listing) }
 
+    def building = flags(settings, ['window', 'haplotypes', 'ancestry'])
     prior = settings.population || settings.simulate
-        ? BUILD_PRIOR(INPUTS.out.population, plan.map { shards -> shards.prior }, reference, flags(settings, ['window']))
+        ? BUILD_PRIOR(INPUTS.out.population, plan.map { shards -> shards.prior }, reference, genes, maps, building)
         : givenPrior
 
     toCount = reads

@@ -1,3 +1,5 @@
+include { fileFlags } from './support/shell.nf'
+
 process PRIOR {
     label 'threaded'
     publishDir { "${task.ext.outdir}" }, mode: 'copy', overwrite: true
@@ -5,13 +7,17 @@ process PRIOR {
     input:
     path sources, stageAs: 'population?/*'
     path reference, stageAs: 'reference/*'
+    path genes, stageAs: 'genes/*'
+    path maps, stageAs: 'map?/*', arity: '0..*'
     val options
 
     output:
     path 'prior.h5'
 
     script:
+    def mapFlags = maps.collect { map -> "--genetic-map ${map}" }.join(' ')
     """
-    bcaller-prior -f ${reference[0]} -o prior.h5 --threads ${task.cpus} ${options} ${sources}
+    bcaller-prior -f ${reference[0]} -o prior.h5 --threads ${task.cpus} ${options} \\
+        ${fileFlags([genes: genes])} ${mapFlags} ${sources}
     """
 }

@@ -23,6 +23,9 @@ from nextflow_runs import (
     write_sheet,
 )
 
+from bcaller.formats.reference import Reference
+from bcaller.prior.schema import Prior
+
 SOURCES = ("main.nf", "nextflow.config", "conf", "modules")
 
 
@@ -184,6 +187,7 @@ def test_an_earlier_result_that_is_now_an_input_is_not_replaced(tmp_path, data):
         ("--shard-size 5Mb", "--shard-size: is not a parameter; use --shard_size"),
         ("--population a.vcf b.vcf", "b.vcf: belongs to no parameter; quote a glob"),
         ("--input s.csv --fasta f.fa --prior p --population v", "exclude each other"),
+        ("--input s.csv --fasta f.fa --prior p --haplotypes", "--haplotypes: applies to a new"),
         ("--input s.csv --fasta f.fa --model beta --joint", "--model beta and --joint: exclude"),
         ("--input s.csv --fasta f.fa --alleles v --gvcf", "--alleles and --gvcf: exclude"),
     ],
@@ -192,6 +196,40 @@ def test_a_mistyped_command_starts_nothing(tmp_path, words, message):
     run = pipeline(tmp_path, *words.split())
     assert (run.status, run.tasks) == (1, [])
     assert message in run.output
+
+
+def test_options_of_the_prior_reach_it_and_shards_impute_as_the_tool_does(tmp_path, data):
+    fasta, reads = data / "reference.fa", data / "sample1.bam"
+    with pysam.FastaFile(str(fasta)) as reference:
+        contigs = reference.references
+    maps = [tmp_path / f"it's {contig}.map" for contig in contigs]
+    for path, contig in zip(maps, contigs, strict=True):
+        path.write_text(f"pos chr cM\n100 {contig} 0\n5000 {contig} 0.03\n")
+    genes = tmp_path / "my genes.bed"
+    genes.write_text(f"{contigs[0]}\t1000\t3000\n")
+    grouped = tmp_path / "grouped.vcf"
+    text = "\n".join([*vcf_lines(data / "population.vcf.gz"), ""])
+    grouped.write_text(re.sub(r"\b(A[CNF])(?==|,Number)", r"\1_nfe", text))
+    sources = [pysam.tabix_index(str(grouped), preset="vcf"), data / "sample2.truth.vcf.gz"]
+    options = ["--haplotypes", "--genes", genes, "--ancestry", "nfe"]
+    run = pipeline(
+        tmp_path,
+        *("--input", write_sheet(tmp_path / "s.csv", ("sample1", reads)), "--fasta", fasta),
+        *("--population", ",".join(map(str, sources)), "--genetic_map", tmp_path / "*.map"),
+        *("--shard_size", 8000, *options),
+        **STRICT,
+    )
+    assert processes(succeeded(run))["PRIOR_PART"] == 2
+    prior, calls = tmp_path / "alone.h5", tmp_path / "alone.vcf.gz"
+    options += [f"--genetic-map={path}" for path in maps]
+    tool("prior", "-f", fasta, "-o", prior, *options, *sources)
+    ours, theirs = (
+        Prior(each, Reference(fasta)) for each in (tmp_path / "results/prior.h5", prior)
+    )
+    assert ours.identity == theirs.identity
+    assert (ours.has_haplotypes, ours.ancestry, ours.mapped_contigs) == (True, "nfe", [0, 1])
+    tool("call", "-f", fasta, "-o", calls, "--prior", prior, reads)
+    assert records(tmp_path / "results/sample1/sample1.vcf.gz") == records(calls)
 
 
 def test_help_and_the_manual_list_every_parameter(tmp_path):

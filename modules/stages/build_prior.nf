@@ -7,6 +7,8 @@ workflow BUILD_PRIOR {
     population
     shards // one list of BEDs
     reference
+    genes // these two bear only on the whole prior
+    maps
     options
 
     main:
@@ -27,7 +29,7 @@ workflow BUILD_PRIOR {
         .map { part, size -> [groupKey('prior', size), part] }
         .groupTuple(sort: { part -> part.name })
         .map { _key, paths -> paths }
-    PRIOR(allParts.mix(sources.unindexed.map { vcfs, _indexes -> vcfs }), reference, options)
+    PRIOR(allParts.mix(sources.unindexed.map { vcfs, _indexes -> vcfs }), reference, genes, maps, options)
     prior = PRIOR.out.collect()
 
     emit:

@@ -2,7 +2,7 @@ include { CHECK_SAMPLESHEET } from '../check_samplesheet.nf'
 include { INDEX_FASTA } from '../index_fasta.nf'
 include { INDEX_READS } from '../index_reads.nf'
 include { SIMULATE } from '../simulate.nf'
-include { checkOutputsSpare ; inputFile ; locateSamples ; populationFiles } from '../support/files.nf'
+include { checkOutputsSpare ; inputFile ; listedFiles ; locateSamples } from '../support/files.nf'
 include { stageable ; withFastaIndex ; withReadsIndex ; withVcfIndex } from '../support/files.nf'
 include { checkSexes } from '../support/parameters.nf'
 
@@ -26,7 +26,7 @@ workflow INPUTS {
             [
                 sheet: inputFile('input', settings.input),
                 fasta: inputFile('fasta', settings.fasta),
-                population: settings.population ? populationFiles(settings.population) : [],
+                population: listedFiles('population', settings.population),
             ]
         )
     }

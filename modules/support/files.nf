@@ -16,8 +16,11 @@ def isReadable(path) {
     return path.exists() && !path.isDirectory() && (path.scheme != 'file' || path.canRead())
 }
 
-// The files of --population: one path, a glob, or a list of either.
-def populationFiles(given) {
+// The files of a parameter that takes one path, a glob, or a list of either.
+def listedFiles(name, given) {
+    if (given == null) {
+        return []
+    }
     def isOneFile = { text -> isReadable(file(text, glob: false)) }
     // Commas inside braces belong to a glob.
     def patterns = isOneFile.call(given) ? [given] : given.split(/\s*,\s*(?![^{]*\})/).toList()
@@ -25,7 +28,7 @@ def populationFiles(given) {
         def matches = isOneFile.call(pattern) ? [file(pattern, glob: false)] : files(pattern)
         matches = matches.findAll { path -> isReadable(path) && !(path.name ==~ /.*\.(tbi|csi|md5)/) }
         if (!matches) {
-            error("--population ${pattern}: matches no file that can be read; check the path")
+            error("--${name} ${pattern}: matches no file that can be read; check the path")
         }
         matches.sort { path -> path.toString() }
     }

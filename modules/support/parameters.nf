@@ -20,6 +20,10 @@ def parameters() {
         alleles: ['VCF', 'Genotype just the records of this VCF, one for one.'],
         joint: ['', 'Also call all samples together, into one VCF.'],
         window: ['BASES', 'Width of the mutation-rate windows of a new prior.', positive],
+        haplotypes: ['', "Keep the population's phased genotypes in a new prior, and impute from them."],
+        genetic_map: ['FILE', 'Genetic map for those haplotypes: a file, quoted glob, or list with commas.'],
+        genes: ['FILE', 'GFF3, GTF or BED; in a new prior, coding bases get rates of their own.'],
+        ancestry: ['GROUP', "Build the prior from this group's counts, as in AF_nfe or EUR_AF."],
         min_mapping_quality: ['N', 'Drop reads whose mapping quality is lower.', whole],
         keep_duplicates: ['', 'Keep reads that are marked as duplicates.'],
         default_base_quality: ['N', 'Base quality for reads that have none.', whole],
@@ -89,6 +93,7 @@ def readValue(name, value, about) {
 }
 
 def checkTogether(settings) {
+    def building = ['window', 'haplotypes', 'genetic_map', 'genes', 'ancestry'].find { name -> settings[name] }
     if (settings.simulate) {
         if (settings.input || settings.fasta || settings.population || settings.prior) {
             error('-profile test: simulates its own inputs; leave it out to use your files')
@@ -100,8 +105,8 @@ def checkTogether(settings) {
     else if (settings.prior && settings.population) {
         error('--prior and --population: exclude each other; give one')
     }
-    else if (settings.window && !settings.population) {
-        error('--window: applies to a new prior; give --population too, or leave it out')
+    else if (building && !settings.population) {
+        error("--${building}: applies to a new prior; give --population too, or leave it out")
     }
     def genotyping = ['gvcf', 'callable', 'alleles', 'joint', 'haploid_regions'].find { name -> settings[name] }
     if (settings.model == 'beta' && (genotyping || settings.ploidy == '1')) {
