@@ -35,13 +35,14 @@ class Trial:
     def __init__(self, reference: Reference, keys, counts, total: int, others) -> None:
         self._reference, self._folder = reference, scratch("prior_rates")
         self._known, self._new = keys[counts > 0], np.setdiff1d(others, keys[counts > 0])
+        self._counts = counts[counts > 0]
         self._bases = reference.fetch(0, START - 1, END + 1)
         self._open = (np.arange(4) != self._bases[1:-1, None]).ravel()
         self._open[self._known] = False
         lines = [
             f"20\t{START + key // 4 + 1}\t.\t{BASES[self._bases[key // 4 + 1]]}\t{BASES[key % 4]}"
             f"\t.\t.\tAC={count};AN={total}\n"
-            for key, count in zip(self._known, counts[counts > 0], strict=True)
+            for key, count in zip(self._known, self._counts, strict=True)
         ]
         header = "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
         (self._folder / "half.vcf").write_text(header + "".join(lines))
@@ -67,15 +68,20 @@ class Trial:
 
     def parts(self) -> dict[str, float]:
         prior = self.prior()
-        sites = np.bincount(
-            self._known // 4 // prior.window, minlength=len(POSITIONS) // prior.window
+        count = len(POSITIONS) // prior.window
+        slots = self._known // 4 // prior.window * 2 + (self._counts > 1)
+        by_rarity = np.bincount(slots, minlength=2 * count).reshape(-1, 2)
+        sites = by_rarity.sum(axis=1)
+        plain, shrunk = (
+            fit_factors(each, np.ones(count), np.zeros(count))[0].repeat(prior.window)[:, None]
+            for each in (np.outer(sites, [1, 0]), by_rarity)
         )
-        shrunk = fit_factors(sites, np.ones(len(sites)), np.zeros(len(sites)))[0]
         models = {
             "flat": np.ones(1),
             "raw windows, by sum of AC (P_mut)": prior.mutation_rates(0, POSITIONS)[:, None],
             "raw windows, by sites (at least 0.5)": sites.clip(0.5).repeat(prior.window)[:, None],
-            "shrunk windows": shrunk.repeat(prior.window)[:, None],
+            "windows shrunk for Poisson noise alone": plain,
+            "shrunk windows": shrunk,
             "substitution matrix": prior.substitution[self._bases[1:-1]],
             "triplets": self.triplets(prior),
         }

@@ -84,12 +84,16 @@ def test_novelty_of_a_panel_without_its_rarest_alleles(least):
 
 def test_shrinking_keeps_real_differences_and_drops_noise():
     chance, exposure, coding = np.random.default_rng(0), np.full(4000, 5.0), np.zeros(4000)
-    flat = rates.fit_factors(chance.poisson(exposure), exposure, coding)[0]
-    assert flat.std() < 0.03
-    truth = chance.gamma(4, 1 / 4, 4000)
-    sites = chance.poisson(exposure * truth)
-    errors = [np.std(each - truth) for each in (rates.fit_factors(sites, exposure, coding)[0], 1)]
-    assert errors[0] < 0.8 * min(errors[1], np.std(sites / exposure - truth))
+
+    def fitted(rare, common):
+        sites = chance.poisson(np.column_stack([rare, common]) * exposure[:, None] / 2)
+        return rates.fit_factors(sites, exposure, coding)[0], sites.sum(axis=1) / exposure
+
+    flat, truth = np.ones(4000), chance.gamma(4, 1 / 4, 4000)
+    assert fitted(flat, flat)[0].std() < 0.03
+    assert fitted(flat, truth)[0].std() < 0.05  # common sites alone vary, as by genealogy
+    shrunk, raw = fitted(truth, truth)
+    assert np.std(shrunk - truth) < 0.8 * min(truth.std(), np.std(raw - truth))
 
 
 @given(st.lists(st.integers(0, 4), min_size=3, max_size=40), st.data())

@@ -60,7 +60,9 @@ class Panels:
         if required and not self._chosen:
             raise InputError(
                 ranked[-1][1].path if ranked else inputs,
-                "has mostly unphased or polyploid genotypes" if ranked else "has no genotypes",
+                "has mostly unphased or polyploid genotypes"
+                if ranked
+                else "has no phased genotypes",
                 "give a phased panel, or leave out --haplotypes",
             )
         passed_over = (

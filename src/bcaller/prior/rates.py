@@ -86,8 +86,8 @@ def fit_triplets(changes: Array, occurrences: Array) -> Array:
 def fit_factors(sites: Array, exposure: Array, coding: Array) -> tuple[Array, Array]:
     """Each window's relative rate, and the backgrounds outside and inside coding regions.
 
-    Counts are Poisson around rates that are gamma around their background. The gamma's variance
-    comes from the method of moments.
+    `sites` has a column of rarer sites and one of the others. Their sums are Poisson around rates
+    that are gamma around their background, with a variance from the method of moments.
     """
     sites = sites.astype(np.float64)
     factors, backgrounds = np.ones(len(sites)), np.ones(2)
@@ -100,11 +100,23 @@ def fit_factors(sites: Array, exposure: Array, coding: Array) -> tuple[Array, Ar
             continue
         if not rows.all():
             backgrounds[kind] = _ratio(sites[rows].sum(), expected[rows].sum())
-        counts, means = sites[rows], expected[rows] * backgrounds[kind]
+        counts, means = sites[rows].sum(axis=1), expected[rows] * backgrounds[kind]
         variance = (((counts - means) ** 2).sum() - counts.sum()) / (means**2).sum()
-        shape = 1 / max(variance, _LEAST_VARIANCE)
-        factors[rows] = backgrounds[kind] * (counts + shape) / (means + shape)
+        variance = max(variance, _LEAST_VARIANCE)
+        excess = (counts - means) / (means + 1 / variance)
+        factors[rows] = backgrounds[kind] * (1 + excess * _lasting(sites[rows], means, variance))
     return factors, backgrounds
+
+
+def _lasting(sites: Array, means: Array, variance: float) -> float:
+    """The share of the variance that rare and common sites have in common.
+
+    The rest is the luck of each window's genealogy, which says nothing about new alleles.
+    """
+    if not sites.any(axis=0).all():
+        return 1.0
+    rare, common = (sites * means.sum() / sites.sum(axis=0) - means[:, None]).T
+    return float(np.clip((rare * common).sum() / (means**2).sum() / variance, 0, 1))
 
 
 def _ratio(seen: Array, expected: Array) -> Array:

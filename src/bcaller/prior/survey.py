@@ -18,6 +18,7 @@ CODING_WINDOWS = 10  # to one window elsewhere
 _RAREST = 1e-4
 # A longer stretch with no allele, in median spacings and in bases, is one where no source looked.
 _GAP_SPACINGS, _SHORTEST_GAP = 50, 1000
+_RARER_SHARE = 0.25
 _MOST_COPIES = 4096
 _SITE = np.dtype(
     [("position", "<i4"), ("deleted", "u1"), ("inserted", "u1"), ("low_bases", "<u8")]
@@ -26,7 +27,8 @@ _SITE = np.dtype(
 )
 WINDOW = np.dtype(
     [("contig", "<i4"), ("start", "<i4"), ("end", "<i4"), ("coding", "u1")]
-    + [(name, "<f4") for name in ("snps", "indels", "total", "bases")]
+    + [(name, "<f4") for name in ("total", "bases")]
+    + [(name, "<f4", (2,)) for name in ("snps", "indels")]  # the rarer sites, and the others
 )
 
 
@@ -87,8 +89,12 @@ class Survey:
         windows["bases"] = np.bincount(block.owners, known)
 
         owners = block.owners[np.searchsorted(block.starts, offsets, "right") - 1]
-        windows["snps"] = np.bincount(owners, seen & is_snp, len(windows))
-        windows["indels"] = np.bincount(owners, seen & ~is_snp, len(windows))
+        frequencies = counts / totals
+        for name, kind in (("snps", seen & is_snp), ("indels", seen & ~is_snp)):
+            if kind.any():
+                is_common = frequencies[kind] > np.quantile(frequencies[kind], _RARER_SHARE)
+                slots = 2 * owners[kind] + is_common
+                windows[name] = np.bincount(slots, minlength=2 * len(windows)).reshape(-1, 2)
         alleles, sums = (np.bincount(owners, each, len(windows)) for each in (None, totals))
         nearby = np.interp(windows["start"] - span.start, offsets, totals)
         windows["total"] = np.where(alleles, sums / np.maximum(alleles, 1), nearby)
