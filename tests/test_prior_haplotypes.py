@@ -154,6 +154,7 @@ def test_map_layouts(bench, text):
         ("2 a 0 101\n2 b 0 301\n", "fall or never rise"),
         ("2 a 1 101\n2 b 2 9000\n", "runs past"),
         ("2 a 1 101\n2 b\n", "line 2 is not a map row"),
+        ("pos chr cM\n101 2 n/a\n301 2 3\n", "line 2 is not a map row"),
         ("2 a nan 101\n", "no map positions"),
         ("9 a 1 101\n", "that are not in"),
         ("pos cM\n101 1\n", "names no contig"),

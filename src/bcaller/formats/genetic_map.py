@@ -74,7 +74,7 @@ def _rows(path: Path) -> Iterator[tuple[str, float, float]]:
                 for each in _HEADINGS
             ]
             if None not in found[1:]:
-                columns = found
+                columns, begun = found, True
                 if found[0] is None and not named:
                     raise InputError(path, "names no contig", "put one, as chr20, in its name")
                 continue
@@ -85,7 +85,11 @@ def _rows(path: Path) -> Iterator[tuple[str, float, float]]:
             name = named[0] if contig is None and named else cells[contig or 0]
         except (ValueError, IndexError):
             if begun and not cells[0].startswith("#"):
-                raise InputError(path, f"line {line} is not a map row", "repair it") from None
+                raise InputError(
+                    path,
+                    f"line {line} is not a map row",
+                    "give its position and cM as plain numbers",
+                ) from None
             continue
         begun = True
         yield name, *values
