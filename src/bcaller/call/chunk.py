@@ -55,7 +55,7 @@ class Cohort:
 
 
 class Chunk:
-    """Calls for `owned`, regions within one cell of the CHUNK grid, from the evidence around them."""
+    """Calls for `owned`, regions in one cell of the CHUNK grid, from the evidence around."""
 
     def __init__(self, cohort: Cohort, owned: Regions) -> None:
         self.cohort, self.owned = cohort, owned

@@ -76,7 +76,7 @@ def _kinds(blocks: Blocks, block: int, labels: Array, count: int) -> _Kinds:
 
 @inline
 def _transition(matrix: Array, switch: float, arrivals: Array) -> tuple[np.float32, np.float32]:
-    """The weight of staying, and of both switching. Fills in that of one switching to each haplotype.
+    """The weights of staying and of both switching. Fills in that of one switching to each.
 
     A matrix is symmetric, and has its sums in an extra row. The result's mean is 1.
     """

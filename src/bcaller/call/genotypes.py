@@ -17,6 +17,7 @@ from bcaller.count.schema import (
 from bcaller.jit import Array, Record, helper, inline, kernel
 
 LONE = 3  # the column of the odds for one haplotype with the allele
+_NEGLIGIBLE, _NEVER_CALLED = 1e-30, 1e-6  # posteriors; most pairs of a large locus are below both
 _NATURAL = -np.log(10) / 10
 
 CALL = np.dtype(
@@ -76,17 +77,18 @@ def _weigh(rows: Array, costs: Array, odds: Array, ploidy: int, posteriors: Arra
 @helper
 def _choose(rows: Array, posteriors: Array, ploidy: int, calls: Array) -> tuple[int, int]:
     """Fill in the dosages, and return the pair that is expected to get most of them right."""
-    for allele in range(len(rows)):
-        dosages = calls[allele]["dosages"]
-        dosages[0] = dosages[1] = dosages[2] = 0.0
-        for second in range(rows[0]["haplotypes"]):
-            for first in range(second + 1):
-                dosages[_copies(rows[allele], first, second, ploidy)] += posteriors[
-                    pair_index(first, second)
-                ]
+    for call in calls:
+        call["dosages"][:] = 0.0
+    for second in range(rows[0]["haplotypes"]):
+        for first in range(second + 1):
+            posterior = posteriors[pair_index(first, second)]
+            for allele in range(len(rows) if posterior > _NEGLIGIBLE else 0):
+                calls[allele]["dosages"][_copies(rows[allele], first, second, ploidy)] += posterior
     best, highest = (0, 0), -1.0
     for second in range(rows[0]["haplotypes"]):
         for first in range(0 if ploidy == 2 else second, second + 1):
+            if posteriors[pair_index(first, second)] < _NEVER_CALLED:
+                continue
             score = 1e-3 * posteriors[pair_index(first, second)]  # decides among phasings
             for allele in range(len(rows)):
                 score += calls[allele]["dosages"][_copies(rows[allele], first, second, ploidy)]
@@ -100,8 +102,8 @@ def _phase_support(rows: Array, posteriors: Array, ploidy: int, calls: Array) ->
     total = 1e-300
     for second in range(rows[0]["haplotypes"]):
         for first in range(second + 1):
-            alike = True
-            for allele in range(len(rows)):
+            alike = posteriors[pair_index(first, second)] > _NEGLIGIBLE
+            for allele in range(len(rows) if alike else 0):
                 alike &= _copies(rows[allele], first, second, ploidy) == calls[allele]["copies"]
             total += posteriors[pair_index(first, second)] * alike
     return posteriors[pair_index(calls[0]["first"], calls[0]["second"])] / total

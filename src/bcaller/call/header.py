@@ -19,7 +19,12 @@ _INFO = (
     ("AC", "A", "Integer", "Copies of each ALT in the called genotypes"),
     ("AN", "1", "Integer", "Alleles in the called genotypes"),
     ("DP", "1", "Integer", "Fragments over the site, in all samples"),
-    ("PRIOR", "A", "Float", "Phred-scaled prior odds of a heterozygote, before reads and cohort"),
+    (
+        "PRIOR",
+        "A",
+        "Float",
+        "Phred-scaled prior odds of a heterozygote, from rates and frequencies",
+    ),
     ("END", "1", "Integer", "Last position of a reference block"),
 )
 _FORMAT = (

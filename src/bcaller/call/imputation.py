@@ -11,13 +11,13 @@ from bcaller.jit import Array
 if TYPE_CHECKING:
     from bcaller.prior.schema import Panel
 
-SCOUTS, COPIED = 64, 384  # haplotypes in the first pass, which guides the choice for the second
+SCOUTS, COPIED = 64, 256  # haplotypes in the first pass, which guides the choice for the second
 BLOCK = 2048  # bases
-EFFECTIVE_SIZE = 20_000
-LEAST_SWITCHES = 2.0  # in a centimorgan, however large the panel
+EFFECTIVE_SIZE = 50_000
+LEAST_SWITCHES = 1.0  # in a centimorgan, however large the panel
 # A copied allele is sometimes wrong, through gene conversion or a lineage that the panel lacks.
-REDRAW = 0.002  # it is then drawn afresh, at the allele's frequency
-NEW_CARRIER = 0.1  # or gained, as if the panel had this many more carriers
+REDRAW = 0.003  # it is then drawn afresh, at the allele's frequency
+NEW_CARRIERS = 0.03  # or gained, as if so many of the panel's haplotypes had it by chance
 PRIVATE = 0.4  # or lost: a singleton is often younger than the shared haplotype
 
 
@@ -31,7 +31,7 @@ class Imputed(NamedTuple):
 def impute(panel: "Panel", centimorgans: Array, likelihoods: Array, ploidy: int) -> Imputed:
     """`likelihoods` is [allele, copies]; for a haploid sample the last column is unused."""
     frequencies = panel.counts / panel.haplotypes
-    gains = REDRAW * frequencies + NEW_CARRIER * REDRAW / panel.haplotypes * 100
+    gains = REDRAW * frequencies + NEW_CARRIERS / panel.haplotypes
     losses = REDRAW * (1 - frequencies) + PRIVATE / np.maximum(panel.counts, 1) ** 1.5
     # [allele, copied, carried], for one haplotype
     one = np.stack([np.column_stack([1 - gains, gains]), np.column_stack([losses, 1 - losses])], 1)

@@ -27,7 +27,7 @@ def phase_by_reads(genotypes: Genotypes) -> Phase:
 
 
 def join_to_panel(phase: Phase, genotypes: Genotypes, sides: Array, name: int) -> Phase:
-    """Put all that the panel can orient into the phase set `name`. A set from reads turns as one."""
+    """Put all that the panel can orient into the phase set `name`. Read sets turn as one."""
     rows, calls = genotypes.evidence.rows, genotypes.calls
     on_first = (rows["carriers"] >> calls["first"].astype(np.uint64) & 1 > 0) != phase.flipped
     votes = sides * np.where(on_first, 1, -1) * (calls["copies"] == 1)

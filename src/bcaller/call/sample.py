@@ -70,7 +70,7 @@ class Preparer:
     def prepare(
         self, evidence: Evidence, ploidy: Ploidy, regions: Regions, requested: Array | None
     ) -> Sample:
-        """The sample in `regions`, less the loci that plainly are reference and were not asked for."""
+        """The sample in `regions`, less loci that plainly are reference and not asked for."""
         if not (self._prior and len(evidence.blocks) and len(self._panel.alleles)):
             return self._plain(_what_matters(evidence.within(regions), requested), ploidy)
         alleles = self._panel.alleles
@@ -116,7 +116,7 @@ class Preparer:
 
     @staticmethod
     def _likelihoods(alleles: Array, sample: Sample, ploidies: Array) -> Array:
-        """[allele, copies]: the posterior under allele frequencies, with that allele's own taken out."""
+        """[allele, copies]: the posterior under allele frequencies, less the allele's own."""
         confidences = block_at(sample.evidence.blocks, vcf_positions(alleles))[1]
         costs = np.where(
             (ploidies == 2)[:, None], [0, 1, HOMOZYGOUS_COST / HETEROZYGOUS_COST], [0, 10, 10]

@@ -186,10 +186,9 @@ def _from_locus(
         for first in range(0 if ploidy == 2 else second, second + 1):
             pair = row["pairs"] + pair_index(first, second)
             index = _index(alleles[first], alleles[second], ploidy)
-            cost = loci.likelihoods[pair, PLAIN] + _neighbours_cost(
-                loci.rows, home, found, first, second
-            )
-            costs[index] = min(costs[index], cost)
+            if loci.likelihoods[pair, PLAIN] < costs[index]:
+                neighbours = _neighbours_cost(loci.rows, home, found, first, second)
+                costs[index] = min(costs[index], loci.likelihoods[pair, PLAIN] + neighbours)
             probabilities[index] += loci.posteriors[pair]
     one, other = alleles[chosen["first"]], alleles[chosen["second"]]
     call["phase_set"] = loci.sets[home] * (

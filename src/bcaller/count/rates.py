@@ -17,6 +17,7 @@ _PRIOR_MISMATCHES = 20  # the stated quality weighs as much as seeing this many 
 _GOOD_QUALITY = 20
 _PLAIN_INDEL_ERROR, _MAX_INDEL_ERROR = 3e-5, 0.3
 _PRIOR_SLIPS = 2
+_SLIPPERY, _PRIOR_READS = 8, 1000  # from so many copies, a class may well be unlike the one before
 _TYPICAL_ARTEFACTS, _ARTEFACT_RANGE = 0.12, (0.01, 5.0)
 _UNEVEN = 1.7  # the ratio of the depth's quartiles, above which it says nothing of copy number
 
@@ -55,7 +56,7 @@ def fit_indel_errors(tallies: Sequence[Array]) -> Array:
             here = slice(*np.searchsorted(classes, [unit << 8 | copies, (unit << 8 | copies) + 1]))
             variants = indel_heterozygosity(unit, unit * copies)
             expected = rates[unit, copies - 1] * (1 + 0.2 * min(unit, 3) * (copies > 1))
-            rate = _slip_rate(reads[here], slips[here], weights[here], variants, expected)
+            rate = _slip_rate(reads[here], slips[here], weights[here], variants, expected, copies)
             rates[unit, copies] = min(
                 max(rate, rates[unit, copies - 1] * (copies > 1), 1e-6), _MAX_INDEL_ERROR
             )
@@ -63,7 +64,7 @@ def fit_indel_errors(tallies: Sequence[Array]) -> Array:
 
 
 def _slip_rate(
-    reads: Array, slips: Array, weights: Array, variants: float, expected: float
+    reads: Array, slips: Array, weights: Array, variants: float, expected: float, copies: int
 ) -> float:
     def log_likelihood(rate: float) -> Array:
         return slips * np.log(rate) + (reads - slips) * np.log1p(-rate)
@@ -73,10 +74,11 @@ def _slip_rate(
         variants / 2
     )
     rate = expected = min(expected, _MAX_INDEL_ERROR)
+    prior_reads = min(_PRIOR_SLIPS / expected, _PRIOR_READS if copies >= _SLIPPERY else np.inf)
     for _ in range(8 if len(reads) else 0):
         error = log_likelihood(min(rate, _MAX_INDEL_ERROR)) + np.log1p(-1.5 * variants)
         share = weights * np.exp(error - np.logaddexp(error, variant))
-        rate = (share @ slips + _PRIOR_SLIPS) / (share @ reads + _PRIOR_SLIPS / expected)
+        rate = (share @ slips + prior_reads * expected) / (share @ reads + prior_reads)
     return rate
 
 

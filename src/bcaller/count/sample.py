@@ -42,12 +42,13 @@ def selection(reads: ReadsFile, sample: str, filters: ReadFilters, contig: int) 
     groups = []
     if len(_sample_names(reads)) > 1:
         groups = [group["ID"] for group in reads.read_groups if group.get("SM") == sample]
+    primers = {reads.reference.find(name): spans for name, spans in filters.primers.items()}
     return Selection(
         filters.min_mapping_quality,
         filters.keep_duplicates,
         -1 if filters.default_base_quality is None else filters.default_base_quality,
         np.frombuffer(bytearray("".join(f"{group}\0" for group in groups).encode()), np.uint8),
-        np.array(filters.primers.get(reads.reference.names[contig], []), np.int64).reshape(-1, 2),
+        np.array(primers.get(contig, []), np.int64).reshape(-1, 2),
     )
 
 

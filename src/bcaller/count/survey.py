@@ -33,6 +33,7 @@ from bcaller.parallel import Workers
 
 BUDGET = 16_000_000  # bases of reads
 _STRATA = 16
+_THIN_DEPTH = 12
 _MAX_WINDOW = 1 << 16
 _MARGIN = 512  # columns beyond a window, so that its indels can be left-aligned
 _LONG_READ, _NOISY = 1000, 0.01
@@ -141,7 +142,7 @@ def _visit(
 
 
 def _windows(reads: ReadsFile, span: Span, share: int) -> Iterator[tuple[Span, Array, Array, int]]:
-    """Windows that begin at a read, their records, and the bases of those that start there."""
+    """Windows that begin at a read, their records, and what they take from the budget."""
     stream, start = reads.stream(span, 1 << 19), span.start
     while share > 0:
         records = stream.records
@@ -157,6 +158,8 @@ def _windows(reads: ReadsFile, span: Span, share: int) -> Iterator[tuple[Span, A
             return
         bases = int(totals[np.searchsorted(ahead["start"], end) - 1])
         window = Span(span.contig, int(ahead["start"][0]), end)
+        # Thin coverage costs more in columns than in bases, and tells little.
+        bases = max(bases, end - window.start, _THIN_DEPTH * min(bases, end - window.start))
         yield window, stream.data, records[: np.searchsorted(records["start"], end)], bases
         share, start = share - bases, end
         stream.discard_before(start)
