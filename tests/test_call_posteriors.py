@@ -14,7 +14,7 @@ from bcaller.call.frequencies import Frequencies
 from bcaller.call.genotypes import LONE, genotype
 from bcaller.call.phase import phase_by_reads
 from bcaller.call.site_calls import call_sites
-from bcaller.count.schema import BLOCK, CLUSTERING, MAX_CLUSTERED_RATE, PLAIN, ROBUST, ROW, Evidence
+from bcaller.count.schema import BLOCK, PLAIN, ROBUST, ROW, SNP_RATE, Evidence, clustered
 from bcaller.formats.alleles import plain
 from bcaller.formats.sites import Sites
 from bcaller.formats.text import Text
@@ -44,6 +44,7 @@ class Locus:
             )
         rows["locus"], rows["haplotypes"] = rows["key"][0], len(self.haplotypes)
         rows["deleted"], rows["inserted"], rows["depth"], rows["ref_counts"] = 1, 1, 9, 1
+        rows["rate"] = SNP_RATE
         self.pairs = pairs_of(len(self.haplotypes))
         self.costs = chance.uniform(0, 90, (len(self.pairs), 2)).astype(np.float32)
         self.odds = 10 ** chance.uniform(-5, 0.5, (len(rows), 4))
@@ -56,13 +57,12 @@ class Locus:
     def posteriors(self, column):
         weights = {}
         for pair in pairs_of(len(self.haplotypes), self.ploidy):
-            weight, previous = len(set(pair)), None
+            weight, earlier = len(set(pair)), []
             for allele, odds in zip(self.alleles, self.odds, strict=True):
                 if any(pattern := self.carried(pair, allele)):
                     factor = odds[sum(pattern) if self.ploidy == 2 else LONE]
-                    if pattern == previous and factor < MAX_CLUSTERED_RATE:
-                        factor = min(factor * CLUSTERING, MAX_CLUSTERED_RATE)
-                    weight, previous = weight * factor, pattern
+                    weight *= clustered(factor) if pattern in earlier else factor
+                    earlier.append(pattern)
             weights[pair] = weight * 10 ** (-float(self.costs[self.pairs.index(pair), column]) / 10)
         return {pair: weight / sum(weights.values()) for pair, weight in weights.items()}
 
@@ -115,7 +115,10 @@ def test_a_site_sums_its_locus(locus, bases):
     shares, costs = defaultdict(float), defaultdict(list)
     for pair, share in locus.posteriors(ROBUST).items():
         shares[at_site(pair)] += share
-        costs[at_site(pair)].append(locus.costs[locus.pairs.index(pair), PLAIN])
+        others = [each for each in locus.alleles if each[0] or each[1] not in bases]
+        neighbours = sum(any(locus.carried(pair, allele)) for allele in others)
+        charge = -10 * np.log10(clustered(SNP_RATE)) * neighbours
+        costs[at_site(pair)].append(locus.costs[locus.pairs.index(pair), PLAIN] + charge)
     order, (call,), chosen = (
         pairs_of(len(bases) + 1, locus.ploidy),
         out.calls,
