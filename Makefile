@@ -3,8 +3,16 @@ BIN := .venv/bin
 WITH_TOOLS := PATH="$$PWD/$(BIN):$$PATH"
 BENCHMARK_MODULES := benchmarks/harness.py benchmarks/samples.py
 BENCHMARKS := $(filter-out $(BENCHMARK_MODULES),$(sort $(wildcard benchmarks/*.py)))
+PINNED_INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.txt
 
-.PHONY: install demo test bench requirements
+ENGINE ?= $(if $(shell command -v podman),podman,docker)
+VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' src/bcaller/__init__.py)
+IMAGE ?= localhost/bcaller:$(VERSION)
+BUILD = $(ENGINE) build --file containers/Containerfile $(BUILD_OPTIONS) \
+	$(if $(BASE),--build-arg 'BASE=$(BASE)') $(if $(PIP_CERT),--secret 'id=pip_cert$(COMMA)src=$(PIP_CERT)')
+COMMA := ,
+
+.PHONY: install demo test test-infra image image-learn bench requirements
 .DELETE_ON_ERROR:
 
 install: $(BIN)/nextflow .venv/compiled
@@ -20,6 +28,15 @@ test: install
 	$(BIN)/mypy
 	$(WITH_TOOLS) pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
+test-infra: install .venv/infra
+	$(WITH_TOOLS) pytest tests/infra --durations 10
+
+image:
+	$(BUILD) --target core --tag '$(IMAGE)' .
+
+image-learn:
+	$(BUILD) --target learn --tag '$(IMAGE)-learn' .
+
 bench: install
 	@status=0; for benchmark in $(BENCHMARKS); do \
 		echo "## $$benchmark"; $(WITH_TOOLS) python $$benchmark || status=1; \
@@ -34,8 +51,13 @@ requirements:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "BCaller needs Python 3.11 or later; name one, as in: make PYTHON=python3.12"; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement requirements.txt
-	$(BIN)/python -m pip install --quiet --no-build-isolation --editable .
+	$(PINNED_INSTALL) hatchling editables
+	$(PINNED_INSTALL) --no-build-isolation --editable '.[dev]'
+	touch $@
+
+.venv/infra: .venv/installed scripts/install-infra
+	scripts/install-infra
+	$(PINNED_INSTALL) --no-build-isolation --editable '.[infra]'
 	touch $@
 
 $(BIN)/nextflow: scripts/install_nextflow.py scripts/nextflow-jars.txt | .venv/installed
