@@ -13,15 +13,18 @@ include { BUILD_PRIOR } from './modules/stages/build_prior.nf'
 include { INPUTS } from './modules/stages/inputs.nf'
 include { inputFile ; listedFiles ; stageable ; withVcfIndex } from './modules/support/files.nf'
 include { helpText ; readSettings ; repeatToolError } from './modules/support/parameters.nf'
+include { checkPlatform } from './modules/support/platform.nf'
 include { acrossSamples ; byCallShard ; byKind ; readPlan } from './modules/support/shards.nf'
 include { flags ; quote } from './modules/support/shell.nf'
 
 workflow {
-    def settings = readSettings(params, args)
+    // Nextflow leaves a `true` among the arguments after -stub-run.
+    def settings = readSettings(params, workflow.stubRun ? args - 'true' : args)
     if (settings.help) {
         println(helpText())
     }
     else {
+        checkPlatform(settings)
         repeatToolError(workflow)
         GERMLINE(settings)
     }

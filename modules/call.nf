@@ -2,7 +2,9 @@ include { fileFlags ; shown } from './support/shell.nf'
 
 process CALL {
     tag "${shown(sample)} ${shard.baseName}"
+    label 'core'
     label 'threaded'
+    label 'scattered'
 
     input:
     tuple val(sample), path(shard), path(counts), val(sex)

@@ -2,7 +2,9 @@ include { fileFlags } from './support/shell.nf'
 
 process CALL_COHORT {
     tag "${shard.baseName}"
+    label 'core'
     label 'cohort'
+    label 'lengthy'
 
     input:
     tuple path(shard), path(counts, stageAs: 'counts?/*'), val(sexes)

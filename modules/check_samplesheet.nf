@@ -1,4 +1,7 @@
 process CHECK_SAMPLESHEET {
+    label 'core'
+    label 'light'
+
     input:
     path sheet, stageAs: 'input/*'
 

@@ -2,7 +2,9 @@ include { fileFlags ; quote ; shown } from './support/shell.nf'
 
 process COUNT {
     tag "${shown(sample)} ${shard.baseName}"
+    label 'core'
     label 'threaded'
+    label 'scattered'
     publishDir { "${task.ext.outdir}/${sample}" }, mode: 'copy', overwrite: true, saveAs: { name -> task.ext.save_counts ? "${folder}/${name}" : null }
 
     input:

@@ -2,6 +2,7 @@ include { quote ; shown } from './support/shell.nf'
 
 process EVALUATE {
     tag "${shown(sample)}"
+    label 'core'
     publishDir { "${task.ext.outdir}/${sample}" }, mode: 'copy', overwrite: true
 
     input:

@@ -2,6 +2,8 @@ include { shown } from './support/shell.nf'
 
 process GATHER {
     tag "${shown(sample)} ${kind}"
+    label 'core'
+    label 'light'
     publishDir { "${task.ext.outdir}/${sample}" }, mode: 'copy', overwrite: true, saveAs: { name -> sample + (name - 'calls') }
 
     input:

@@ -1,4 +1,7 @@
 process INDEX_FASTA {
+    label 'core'
+    label 'light'
+
     input:
     path fasta, stageAs: 'reference/*'
 

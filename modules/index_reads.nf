@@ -2,6 +2,7 @@ include { shown } from './support/shell.nf'
 
 process INDEX_READS {
     tag "${shown(sample)}"
+    label 'core'
     label 'threaded'
 
     input:

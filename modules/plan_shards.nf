@@ -1,6 +1,8 @@
 include { fileFlags } from './support/shell.nf'
 
 process PLAN_SHARDS {
+    label 'core'
+
     input:
     path reference, stageAs: 'reference/*'
     path regions, stageAs: 'regions/*'

@@ -1,7 +1,9 @@
 include { fileFlags } from './support/shell.nf'
 
 process PRIOR {
+    label 'core'
     label 'threaded'
+    label 'lengthy'
     publishDir { "${task.ext.outdir}" }, mode: 'copy', overwrite: true
 
     input:

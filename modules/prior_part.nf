@@ -1,6 +1,9 @@
 process PRIOR_PART {
     tag "${shard.baseName}"
+    label 'core'
     label 'threaded'
+    label 'scattered'
+    label 'lengthy'
 
     input:
     path shard

@@ -2,6 +2,7 @@ include { fileFlags ; quote ; shown } from './support/shell.nf'
 
 process PROFILE {
     tag "${shown(sample)}"
+    label 'core'
     publishDir { "${task.ext.outdir}/${sample}" }, mode: 'copy', overwrite: true, saveAs: { name -> "${sample}.${name}" }
 
     input:

@@ -1,4 +1,5 @@
 process SIMULATE {
+    label 'core'
     publishDir { "${task.ext.outdir}" }, mode: 'copy', overwrite: true
 
     output:
