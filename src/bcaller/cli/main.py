@@ -28,6 +28,7 @@ TOOLS = (
     "index",
     "shards",
     "gather",
+    "versions",
     "simulate",
 )
 
