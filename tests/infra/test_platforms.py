@@ -1,0 +1,178 @@
+"""The pipeline on each platform, and after each kind of failure, through the real Nextflow."""
+
+import csv
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from collections import Counter
+
+import pytest
+from nextflow_runs import (
+    ROOT,
+    SEARCHED,
+    STRICT,
+    pipeline,
+    processes,
+    records,
+    succeeded,
+    write_sheet,
+)
+from slurm_cluster import wait_until
+
+COMPILING = "compiling for this machine"
+SETTINGS = """
+executor.pollInterval = '250ms'
+podman.runOptions = '--read-only'
+// Root could not start Apptainer inside a container without this.
+apptainer.runOptions = '--no-privs'
+"""
+
+
+def arguments(folder, simulated, settings=""):
+    """One sample on two contigs, from the population's VCF to the calls."""
+    (folder / "test.config").write_text(SETTINGS + settings)
+    write_sheet(folder / "samples.csv", ("sample1", simulated / "sample1.bam"))
+    return [
+        *("-c", "test.config", "--input", "samples.csv", "--fasta", simulated / "reference.fa"),
+        *("--population", simulated / "population.vcf.gz", "--max_cpus", 2),
+    ]
+
+
+def calls(folder, sample="sample1"):
+    return records(folder / "results" / sample / f"{sample}.vcf.gz")
+
+
+def task_files(folder, name):
+    texts = [path.read_text() for path in folder.glob(f"work/*/*/{name}")]
+    assert len(texts) >= 10
+    return texts
+
+
+def check_contained(folder, command):
+    """Every task started the engine, and none waited for the compiler."""
+    assert [text for text in task_files(folder, ".command.run") if command not in text] == []
+    assert [text for text in task_files(folder, ".command.err") if COMPILING in text] == []
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory, simulated):
+    """The records of the local executor, with no container."""
+    folder = tmp_path_factory.mktemp("local")
+    succeeded(pipeline(folder, *arguments(folder, simulated)))
+    assert len(calls(folder)) > 20
+    return calls(folder)
+
+
+def test_podman_gives_the_local_records_and_a_new_sample_is_computed_alone(
+    tmp_path, simulated, local, engines, image
+):
+    command = ["-profile", "podman", "--image", image, *arguments(tmp_path, simulated)]
+    succeeded(pipeline(tmp_path, *command, **engines))
+    check_contained(tmp_path, "podman run")
+    assert calls(tmp_path) == local
+
+    rows = [(name, simulated / f"{name}.bam") for name in ("sample2", "sample1")]
+    write_sheet(tmp_path / "samples.csv", *rows)
+    run = succeeded(pipeline(tmp_path, *command, "-resume", **engines))
+    assert processes(run) == Counter(CHECK_SAMPLESHEET=1, PROFILE=1, COUNT=2, CALL=2, GATHER=1)
+    assert sum("(sample2" in task for task in run.tasks) == len(run.tasks) - 1
+    assert calls(tmp_path) == local
+    assert calls(tmp_path, "sample2") not in ([], local)
+
+
+def test_apptainer_gives_the_local_records(tmp_path, simulated, local, engines, sandbox):
+    command = ["-profile", "apptainer", "--image", sandbox, *arguments(tmp_path, simulated)]
+    succeeded(pipeline(tmp_path, *command, **engines, **STRICT))
+    check_contained(tmp_path, "apptainer exec")
+    assert calls(tmp_path) == local
+
+
+def test_slurm_with_containers_gives_the_local_records(
+    tmp_path, simulated, local, execute, slurm, sandbox
+):
+    command = ["-profile", "apptainer,slurm", "--image", sandbox, *arguments(tmp_path, simulated)]
+    succeeded(pipeline(tmp_path, *command, **slurm))
+    assert calls(tmp_path) == local
+    jobs = execute("squeue", "--states=all", "--array", "--noheader", "--format=%i %j", **slurm)
+    assert len(jobs.splitlines()) == len(task_files(tmp_path, ".exitcode"))
+    assert re.search(r"^\d+_\d+ nf-\w*COUNT", jobs, re.MULTILINE), "no job array"
+    for marker in tmp_path.glob("work/*/*/.exitcode"):
+        assert "apptainer exec" in marker.with_name(".command.run").read_text()
+
+
+def test_no_process_compiles_in_the_image(tmp_path, engines, image):
+    (tmp_path / "test.config").write_text(SETTINGS)
+    options = ("--joint", "--gvcf", "--callable", "--haplotypes", "--threads", 2, "--max_cpus", 1)
+    command = ("-c", "test.config", "-profile", "test,podman", "--image", image, *options)
+    succeeded(pipeline(tmp_path, *command, **engines, **STRICT))
+    check_contained(tmp_path, "podman run")
+
+
+def test_a_task_killed_for_memory_is_retried_with_more(tmp_path, simulated, local, engines, image):
+    # The later --memory wins, and is too little to import the libraries.
+    starved = """
+    process { withName: CALL {
+        containerOptions = { task.attempt == 1 ? '--memory 32m --memory-swap 32m' : '' }
+    } }
+    trace { raw = true; fields = 'name,attempt,exit,memory' }
+    """
+    command = ["-profile", "podman", "--image", image, "-with-trace", "trace.tsv"]
+    succeeded(pipeline(tmp_path, *command, *arguments(tmp_path, simulated, starved), **engines))
+    tried = [row for row in traced(tmp_path) if ":CALL " in row["name"]]
+    outcomes = Counter((row["attempt"], row["exit"]) for row in tried)
+    assert outcomes == {("1", "137"): 2, ("2", "0"): 2}
+    memory = {row["attempt"]: int(row["memory"]) for row in tried}
+    assert memory["2"] > memory["1"]
+    assert calls(tmp_path) == local
+
+
+def traced(folder):
+    path = folder / "trace.tsv"
+    lines = path.read_text().splitlines() if path.exists() else []
+    return list(csv.DictReader(lines, delimiter="\t"))
+
+
+def test_a_killed_run_resumes_with_the_unfinished_tasks(tmp_path, simulated, local):
+    # The first COUNT to start waits, so the run stands still at a known point.
+    held = tmp_path / "held"
+    settings = f"""
+    executor.cpus = 2
+    process {{ withName: COUNT {{ beforeScript = 'if mkdir "{held}"; then sleep 600; fi' }} }}
+    """
+    command = [*map(str, arguments(tmp_path, simulated, settings))]
+    with (tmp_path / "log").open("w") as log:
+        run = subprocess.Popen(
+            [
+                shutil.which("nextflow", path=SEARCHED),
+                "run",
+                ROOT,
+                *command,
+                "-with-trace",
+                "trace.tsv",
+            ],
+            cwd=tmp_path,
+            env=os.environ | {"PATH": SEARCHED, "NXF_ANSI_LOG": "false"},
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+
+    def other_shard_is_called():
+        assert run.poll() is None, (tmp_path / "log").read_text()
+        return any(":CALL " in row["name"] for row in traced(tmp_path))
+
+    try:
+        wait_until(other_shard_is_called, (tmp_path / "log").read_text)
+        time.sleep(3)  # Nextflow stores a finished task on another thread
+    finally:
+        if run.poll() is None:
+            os.killpg(run.pid, signal.SIGKILL)
+        run.wait()
+    assert not list(tmp_path.glob("results/**/*.vcf.gz"))
+
+    resumed = succeeded(pipeline(tmp_path, *command, "-resume"))
+    assert processes(resumed) == Counter(COUNT=1, CALL=1, GATHER=1)
+    assert calls(tmp_path) == local
