@@ -3,7 +3,6 @@
 from collections import Counter as Tally
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from bcaller.count.schema import KNOWN, PLAIN, REALIGNED, ROBUST
 from bcaller.errors import InputError
 from bcaller.formats.alleles import spell, vcf_positions
 from bcaller.formats.reference import BASES, N
+from bcaller.formats.remote import Location
 from bcaller.formats.sites import Sites
 from bcaller.jit import Array
 from bcaller.parallel import Workers
@@ -25,7 +25,7 @@ from bcaller.parallel import Workers
 _PAIRS_SHOWN = 8
 
 
-def explain(place: str, path: Path, job: CallJob, reads_shown: int) -> str:
+def explain(place: str, path: Location, job: CallJob, reads_shown: int) -> str:
     """An account of one position (`contig:position`) of one sample's reads or counts."""
     with Workers(job.threads) as workers:
         cohort, owned = open_cohort([path], replace(job, regions=(place,)), workers, complete=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from bcaller.formats import bgzf
 from bcaller.formats.output import staged
 from bcaller.formats.reference import Reference
 from bcaller.formats.regions import Regions, select_regions
+from bcaller.formats.remote import Location
 from bcaller.formats.sites import ANY_OTHER, Sites
 from bcaller.formats.text import concat
 from bcaller.formats.vcf_output import check_sample_name, header_text, vcf_writer
@@ -50,7 +51,7 @@ class CallJob(Job):
     min_theta: float = MIN_THETA
 
     @property
-    def inputs(self) -> list[Path | None]:
+    def inputs(self) -> list[Location | None]:
         return [*super().inputs, self.par, self.haploid_regions]
 
 
@@ -61,7 +62,7 @@ class _Written(NamedTuple):
 
 
 def open_cohort(
-    paths: Sequence[Path], job: CallJob, workers: Workers, complete: bool
+    paths: Sequence[Location], job: CallJob, workers: Workers, complete: bool
 ) -> tuple[Cohort, Regions]:
     """The samples in counts or reads files, and the regions to write.
 
@@ -80,7 +81,7 @@ def open_cohort(
             paths[kinds.index("reads")], "is given beside counts", "give all reads or all counts"
         )
     if kinds[0] == "counts":
-        sources, owned = open_counts(paths, job, reference, prior)
+        sources, owned = open_counts(cast(Sequence[Path], paths), job, reference, prior)
     else:
         complete = complete or len(paths) > 1 or bool(prior and prior.has_haplotypes)
         sources, owned = open_reads(paths, job, reference, prior, workers, complete)
@@ -108,10 +109,10 @@ def _each_chunk(
             yield result
 
 
-def call_variants(paths: Sequence[Path], job: CallJob) -> None:
+def call_variants(paths: Sequence[Location], job: CallJob) -> None:
     """Write a VCF from counts files, or from reads files of one sample each."""
     if job.model == "beta" and len(paths) == 1 and file_kind(paths[0]) == "variants":
-        return _call_pileup_vcf(paths[0], job)
+        return _call_pileup_vcf(cast(Path, paths[0]), job)
     inputs = [*paths, *job.inputs]
     outputs = [path for path in (job.output, job.gvcf, job.callable) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
@@ -271,7 +272,7 @@ def _call_pileup_vcf(path: Path, job: CallJob) -> None:
             write(bgzf.compress(beta_lines(reference, prior, tallies, depth, job.min_theta)))
 
 
-def list_alleles(paths: Sequence[Path], job: CallJob) -> None:
+def list_alleles(paths: Sequence[Location], job: CallJob) -> None:
     """Write a VCF, without genotypes, of every allele that any of the samples may have."""
 
     def lines(owned: Regions) -> bytes:

@@ -23,6 +23,7 @@ from bcaller.errors import InputError
 from bcaller.formats.reads import ReadsFile
 from bcaller.formats.reference import Reference
 from bcaller.formats.regions import Regions, Span, select_regions
+from bcaller.formats.remote import Location
 from bcaller.formats.sites import Sites, merge_sites
 from bcaller.formats.vcf_output import check_sample_name
 from bcaller.jit import Array
@@ -117,8 +118,10 @@ class CountsSource:
                 regions -= part
 
 
-def file_kind(path: Path) -> str:
+def file_kind(path: Location) -> str:
     """`counts`, `reads` or `variants`."""
+    if not isinstance(path, Path):
+        return "reads"  # nothing else is read by ranges
     with path.open("rb") as handle:
         if handle.read(4) == b"PAR1":
             return "counts"
@@ -126,7 +129,7 @@ def file_kind(path: Path) -> str:
 
 
 def open_reads(
-    paths: Sequence[Path],
+    paths: Sequence[Location],
     job: Job,
     reference: Reference,
     prior: "Prior | None",

@@ -47,7 +47,7 @@ _OUTPUT = click.Path(path_type=Path)
 @sample_options.reads
 @options.threads
 @click.argument(
-    "inputs", type=options.INPUT_FILE, nargs=-1, required=True, metavar="COUNTS...|READS..."
+    "inputs", type=options.FILE_OR_URL, nargs=-1, required=True, metavar="COUNTS...|READS..."
 )
 def command(inputs: tuple[Path, ...], **given: Any) -> None:
     """Call genotypes from counts or reads. Several samples are called jointly.

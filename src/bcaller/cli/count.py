@@ -17,7 +17,7 @@ from bcaller.cli import options, sample_options
 @options.bed
 @sample_options.reads
 @options.threads
-@click.argument("reads", type=options.INPUT_FILE)
+@click.argument("reads", type=options.FILE_OR_URL)
 def command(reads: Path, **given: Any) -> None:
     """Gather the evidence for SNPs and indels from a BAM or CRAM."""
     from bcaller.count.run import Job, count_reads

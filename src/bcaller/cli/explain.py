@@ -15,7 +15,7 @@ from bcaller.cli import options, sample_options
 @click.option("--reads-shown", type=click.IntRange(0), default=100, help="The most reads to list.")
 @options.threads
 @click.argument("position", metavar="CONTIG:POSITION")
-@click.argument("reads", type=options.INPUT_FILE, metavar="READS|COUNTS")
+@click.argument("reads", type=options.FILE_OR_URL, metavar="READS|COUNTS")
 def command(position: str, reads: Path, reads_shown: int, **given: Any) -> None:
     """Show why a position was called as it was, or not at all."""
     from bcaller.call.explain import explain

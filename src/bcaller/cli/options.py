@@ -6,6 +6,17 @@ from typing import Any
 
 import click
 
+
+class _FileOrUrl(click.ParamType):  # type: ignore[type-arg]
+    name = "file|url"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        from bcaller.formats.remote import Url, is_url
+
+        return Url(value) if is_url(value) else INPUT_FILE.convert(value, param, ctx)
+
+
+FILE_OR_URL = _FileOrUrl()
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 fasta = click.option(

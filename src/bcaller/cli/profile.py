@@ -12,7 +12,7 @@ from bcaller.cli import options, sample_options
 @sample_options.reads
 @click.option("--whole-genome", is_flag=True, help="Refuse reads on contigs that the FASTA lacks.")
 @options.threads
-@click.argument("reads", type=options.INPUT_FILE)
+@click.argument("reads", type=options.FILE_OR_URL)
 def command(reads: Path, whole_genome: bool, **given: Any) -> None:
     """Measure a sample's depth and error rates, for its shards to share."""
     from bcaller.count.run import Job, profile_reads

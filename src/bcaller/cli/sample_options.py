@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from bcaller.cli.options import INPUT_FILE
+from bcaller.cli.options import FILE_OR_URL, INPUT_FILE
 
 Decorator = Callable[[Any], Any]
 
@@ -19,7 +19,7 @@ def _group(*options: Decorator) -> Decorator:
     return decorate
 
 
-prior = click.option("--prior", type=INPUT_FILE, help="Population prior, from `bcaller prior`.")
+prior = click.option("--prior", type=FILE_OR_URL, help="Population prior, from `bcaller prior`.")
 profile = click.option(
     "--profile", type=INPUT_FILE, help="From `bcaller profile`; else it is measured first."
 )

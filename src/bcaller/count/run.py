@@ -21,6 +21,7 @@ from bcaller.formats.output import staged
 from bcaller.formats.reads import ReadsFile
 from bcaller.formats.reference import Reference
 from bcaller.formats.regions import Regions, Span, select_regions
+from bcaller.formats.remote import Location
 from bcaller.formats.sites import merge_sites
 from bcaller.jit import Array
 from bcaller.parallel import Workers
@@ -41,7 +42,7 @@ class Job:
     regions: tuple[str, ...] = ()
     bed: Path | None = None
     threads: int = 1
-    prior: Path | None = None
+    prior: Location | None = None
     alleles: Path | None = None
     model: str = "genotype"
     profile: Path | None = None
@@ -52,7 +53,7 @@ class Job:
     primers: Path | None = None
 
     @property
-    def inputs(self) -> list[Path | None]:
+    def inputs(self) -> list[Location | None]:
         return [self.fasta, self.bed, self.prior, self.alleles, self.profile, self.primers]
 
     @property
@@ -61,7 +62,7 @@ class Job:
         return {name: value for name, value in values.items() if value is not None}
 
 
-def open_prior(path: Path | None, reference: Reference) -> "Prior | None":
+def open_prior(path: Location | None, reference: Reference) -> "Prior | None":
     if path is None:
         return None
     from bcaller.prior.schema import Prior  # h5py takes a while to import
@@ -94,7 +95,7 @@ def load_profile(job: Job, reads: ReadsFile, workers: Workers) -> Profile:
     return profile
 
 
-def profile_reads(path: Path, job: Job, whole_genome: bool = False) -> Profile:
+def profile_reads(path: Location, job: Job, whole_genome: bool = False) -> Profile:
     reads = ReadsFile(path, Reference(job.fasta))
     if whole_genome:
         reads.require_all_contigs()
@@ -114,7 +115,7 @@ def owned_regions(job: Job, reference: Reference, files: list[ReadsFile]) -> Reg
     return Regions.whole(reference)
 
 
-def count_reads(path: Path, job: Job) -> dict[str, int]:
+def count_reads(path: Location, job: Job) -> dict[str, int]:
     """Write a sample's evidence. Returns how many reads met each fate."""
     from bcaller.count.storage import CountsWriter, Provenance, tabulate  # pyarrow is slow too
 

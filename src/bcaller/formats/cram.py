@@ -2,22 +2,25 @@
 
 import gzip
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
+
+from bcaller.formats.remote import Location
 
 _VERSION_AT, _FIRST_CONTAINER = 4, 26
 _NO_CONTIG = b"\xff" * 4  # how -1 begins, in a container of unplaced reads and in the end marker
 
 
-def _integer(handle: BinaryIO, most: int = 4) -> int:
+def _integer(handle: Any, most: int = 4) -> int:
     """Read an ITF8, or with `most` 8 an LTF8. The value is right below 2^28."""
     (first,) = handle.read(1)
     more = min(8 - (first ^ 0xFF).bit_length(), most)
     return int.from_bytes(bytes([first & 0x7F >> more]) + handle.read(more), "big")
 
 
-def index_is_complete(path: Path) -> bool:
+def index_is_complete(path: Location, index: Path | None) -> bool:
     """Whether no placed reads follow the last container that the .crai lists."""
-    index = next(filter(Path.exists, (Path(f"{path}.crai"), path.with_suffix(".crai"))), None)
+    if isinstance(path, Path):
+        index = next(filter(Path.exists, (Path(f"{path}.crai"), path.with_suffix(".crai"))), None)
     with path.open("rb") as handle:
         version = handle.read(_FIRST_CONTAINER)[_VERSION_AT]
         if index is None or version not in (2, 3):

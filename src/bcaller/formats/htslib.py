@@ -8,6 +8,7 @@ import os
 import weakref
 from collections.abc import Iterator
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_uint32, c_uint64, c_void_p
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ from bcaller.jit import Array, inline, kernel, signed
 
 _DECODE_MD, _REQUIRED_FIELDS = 0, 18  # hts_fmt_option
 _ALL_BUT_TLEN_AND_TAGS = 0x16FF  # sam_fields; the read group stays
+_STREAM_AT = 56  # of `fp` in htsFile
+_UNMARKED_END = 2  # from cram_eof
 _BAM1_SIZE = 72
 _POS, _TID, _QUAL, _FLAG, _L_QNAME, _N_CIGAR, _L_QSEQ, _MTID, _MPOS = (
     0,
@@ -76,7 +79,8 @@ _close = _function("hts_close", c_int, c_void_p)
 _check_end = _function("hts_check_EOF", c_int, c_void_p)
 _set_reference = _function("hts_set_fai_filename", c_int, c_void_p, c_char_p)
 _set_option = _function("hts_set_opt", c_int, c_void_p, c_int)  # variadic
-_load_index = _function("sam_index_load", c_void_p, c_void_p, c_char_p)
+_load_index = _function("sam_index_load2", c_void_p, c_void_p, c_char_p, c_char_p)
+_cram_end = _function("cram_eof", c_int, c_void_p)
 _free_index = _function("hts_idx_destroy", None, c_void_p)
 _query = _function("sam_itr_queryi", POINTER(_Iterator), c_void_p, c_int, c_int64, c_int64)
 _free_iterator = _function("hts_itr_destroy", None, c_void_p)
@@ -85,7 +89,7 @@ _free_record = _function("bam_destroy1", None, c_void_p)
 _NEXT: Any = ctypes.cast(_library.hts_itr_next, c_void_p).value
 
 
-class HtslibError(Exception):
+class HtslibError(OSError):
     pass
 
 
@@ -97,11 +101,11 @@ def _release(file: int, index: int | None) -> None:
 class IndexedFile:
     """An open BAM or CRAM with its index. For one thread at a time."""
 
-    def __init__(self, path: str, cram_reference: str | None) -> None:
+    def __init__(self, path: str, index: Path | None, cram_reference: str | None) -> None:
         self._file = _open(os.fsencode(path), b"r")
         if not self._file:
             raise HtslibError
-        self._index = _load_index(self._file, os.fsencode(path))
+        self._index = _load_index(self._file, os.fsencode(path), index and os.fsencode(index))
         weakref.finalize(self, _release, self._file, self._index)
         if not self._index:
             raise HtslibError
@@ -134,6 +138,10 @@ class IndexedFile:
     def is_truncated(self) -> bool:
         return bool(_check_end(self._file) <= 0)
 
+    def _stopped_short(self) -> bool:
+        """htslib reports a CRAM that fails between two containers as if it had ended."""
+        return bool(_cram_end(c_void_p.from_address(self._file + _STREAM_AT)) == _UNMARKED_END)
+
     def decode(self, contig: int, start: int, end: int, size: int) -> Iterator[Array]:
         """A CRAM's reads in the range, as pieces of uncompressed BAM of about `size` bytes."""
         iterator, address = self._iterator(contig, start, end), _new_record()
@@ -144,7 +152,7 @@ class IndexedFile:
             status = _FULL
             while status == _FULL:
                 status, filled = _decode(handles, record, piece, size)
-                if status < _END:
+                if status < _END or (status == _END and self._stopped_short()):
                     raise HtslibError
                 yield piece[:filled]
         finally:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bcaller.errors import InputError
 
-Inputs = Iterable[Path | str | None]
+Inputs = Iterable[object]  # paths; anything else, such as a URL or None, is no file here
 _INDEX_SUFFIXES = ("", ".fai", ".gzi", ".bai", ".crai", ".csi", ".tbi")
 
 
@@ -23,7 +23,7 @@ def staged(path: Path, inputs: Inputs = ()) -> Iterator[Path]:
     if path.exists():
         if not path.is_file():
             raise InputError(path, "is not a regular file", "name a file to write")
-        guarded = (other for each in inputs if each for other in _with_indexes(Path(each)))
+        guarded = (other for each in inputs if each for other in _with_indexes(Path(str(each))))
         if any(other.exists() and other.samefile(path) for other in guarded):
             raise InputError(path, "is also an input", "choose another output name")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -4,9 +4,11 @@ import hashlib
 import os
 import tempfile
 import threading
-from collections.abc import Generator
+import weakref
+from collections.abc import Callable, Generator, Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pysam
@@ -16,7 +18,10 @@ from bcaller.formats import bam_records, bgzf, cram
 from bcaller.formats.htslib import HtslibError, IndexedFile
 from bcaller.formats.reference import BASES, N, Reference
 from bcaller.formats.regions import Span
+from bcaller.formats.remote import Location, RemoteError, Url, retrying
 from bcaller.jit import Array
+
+Result = TypeVar("Result")
 
 BATCH_BYTES = 1 << 22
 _STEP_BYTES = 1 << 18  # records are checked while still in the cache; also the most read in vain
@@ -27,17 +32,21 @@ _LETTERS = np.frombuffer(BASES.encode(), np.uint8)
 class ReadsFile:
     """The header of a reads file, matched to a reference. Safe to share among threads."""
 
-    def __init__(self, path: Path, reference: Reference) -> None:
+    def __init__(self, path: Location, reference: Reference) -> None:
         self.path, self.reference = path, reference
         # htslib looks along this path for sequences that the FASTA lacks, by default on the web.
         os.environ["REF_PATH"] = os.devnull
+        self._address, self._index, self._local = str(path), None, threading.local()
+        if isinstance(path, Url):
+            self._bytes()  # so that a wrong URL is not reported as a missing index
+            self._folder = tempfile.TemporaryDirectory()
+            self._address, self._index = path.address, path.copy_index(Path(self._folder.name))
         header, self.is_cram = self._read_header()
         self.names = [line["SN"] for line in header.get("SQ", [])]
         self.read_groups: list[dict[str, str]] = header.get("RG", [])
         matched = reference.match({line["SN"]: line["LN"] for line in header.get("SQ", [])}, path)
         self._numbers = {matched[name]: at for at, name in enumerate(self.names) if name in matched}
         self._cram_reference = self._reference_by_our_names() if self.is_cram else None
-        self._local = threading.local()
         self._digests = {
             ours: (contig, digest.lower())
             for contig, ours in self._numbers.items()
@@ -46,17 +55,43 @@ class ReadsFile:
             and (digest := header["SQ"][ours].get("M5"))
         }
         try:
-            if self._indexed().is_truncated():
-                raise bgzf.damaged(path)
+            self._attempt(self._check_end)
             self._check_index()
         except HtslibError as error:
             raise bgzf.damaged(path) from error
 
+    def _attempt(self, action: Callable[[], Result]) -> Result:
+        """Once for a local file. For a remote one, again after each failure, connecting anew."""
+
+        def afresh() -> Result:
+            try:
+                return action()
+            except OSError:
+                self._local.file = None
+                raise
+
+        return retrying(self.path, afresh) if isinstance(self.path, Url) else action()
+
     def _indexed(self) -> IndexedFile:
-        if not hasattr(self._local, "file"):
-            self._local.file = IndexedFile(str(self.path), self._cram_reference)
+        if getattr(self._local, "file", None) is None:
+            self._local.file = IndexedFile(self._address, self._index, self._cram_reference)
         file: IndexedFile = self._local.file
         return file
+
+    def _bytes(self) -> Any:
+        if not hasattr(self._local, "bytes"):
+            self._local.bytes = self.path.open("rb")  # kept, since a remote file is costly to open
+            weakref.finalize(self, self._local.bytes.close)
+        return self._local.bytes
+
+    def _open(self, **options: Any) -> pysam.AlignmentFile:
+        return pysam.AlignmentFile(
+            self._address, index_filename=str(self._index) if self._index else None, **options
+        )
+
+    def _check_end(self) -> None:
+        if self._indexed().is_truncated():
+            raise HtslibError
 
     def _check_index(self) -> None:
         """Refuse an index that ends where the placed reads do not. Copying changes file times."""
@@ -65,7 +100,7 @@ class ReadsFile:
         )
         try:
             if self.is_cram:
-                matches = cram.index_is_complete(self.path)
+                matches = cram.index_is_complete(self.path, self._index)
             elif offset := self._indexed().end_offset():
                 following = bytearray()
                 for block in self._inflate_from(offset):
@@ -75,13 +110,15 @@ class ReadsFile:
                 contig = following[bam_records.CONTIG_AT : bam_records.POSITION_AT]
                 matches = not following or int.from_bytes(contig, "little", signed=True) == -1
             else:  # it places no read, or was made by a tool that leaves that offset out
-                with pysam.AlignmentFile(str(self.path)) as file:
+                with self._attempt(self._open) as file:
                     first = next(file, None)
                 matches = (
                     first is None
                     or first.reference_id < 0
                     or self._indexed().first_offset(first.reference_id, 0, 2**31 - 1) is not None
                 )
+        except RemoteError:
+            raise
         except (InputError, OSError) as error:
             raise stale from error
         if not matches:
@@ -99,7 +136,7 @@ class ReadsFile:
 
     def _read_header(self) -> tuple[dict[str, Any], bool]:
         try:
-            with pysam.AlignmentFile(str(self.path), check_sq=False) as file:
+            with self._attempt(lambda: self._open(check_sq=False)) as file:
                 header: dict[str, Any] = file.header.to_dict()
                 is_cram, is_bam, indexed = file.is_cram, file.is_bam, file.has_index()
         except (OSError, ValueError, NotImplementedError) as error:
@@ -141,13 +178,16 @@ class ReadsFile:
         """Refuse a file with reads on contigs that the reference lacks: they would be lost."""
         known = set(self._numbers.values())
         placement: Any = [b"required_fields=0x2e"]  # so that a CRAM needs no reference
-        with pysam.AlignmentFile(str(self.path), format_options=placement) as file:
-            stray = [
-                name
-                for number, name in enumerate(self.names)
-                if number not in known and next(file.fetch(tid=number), None) is not None
-            ]
-        if stray:
+
+        def strays() -> list[str]:
+            with self._open(format_options=placement) as file:
+                return [
+                    name
+                    for number, name in enumerate(self.names)
+                    if number not in known and next(file.fetch(tid=number), None) is not None
+                ]
+
+        if len(known) < len(self.names) and (stray := self._attempt(strays)):
             raise InputError(
                 self.path,
                 f"has reads on contigs that {self.reference.path} lacks, "
@@ -167,28 +207,46 @@ class ReadsFile:
             return
         try:
             if self.is_cram:
-                for piece in self._indexed().decode(*span, _STEP_BYTES):
+                for piece in self._decode(span):
                     if len(piece) and (unchecked := self._digests.get(span.contig)):
                         self._check_digest(*unchecked)
                         self._digests.pop(span.contig, None)
                     yield piece
                 return
-            offset = self._indexed().first_offset(*span)
+            offset = self._attempt(self._indexed).first_offset(*span)
         except HtslibError as error:
             raise self._undecodable() if self.is_cram else bgzf.damaged(self.path) from error
         if offset is not None:
             yield from self._inflate_from(offset)
 
+    def _decode(self, span: Span) -> Generator[Array]:
+        """A CRAM's pieces. They are the same each time, so a new connection can skip those seen."""
+        pieces: Iterator[Array] | None = None
+        seen = 0
+
+        def following() -> Array | None:
+            nonlocal pieces
+            current, pieces = (
+                pieces or islice(self._indexed().decode(*span, _STEP_BYTES), seen, None),
+                None,
+            )
+            piece, pieces = next(current, None), current
+            return piece
+
+        while (piece := self._attempt(following)) is not None:
+            seen += 1
+            yield piece
+
     def _inflate_from(self, offset: int) -> Generator[bytes | bytearray]:
-        with self.path.open("rb") as handle:
-            size = handle.seek(0, os.SEEK_END)
-            handle.seek(offset >> 16)
-            blocks = bgzf.inflate_blocks(handle, self.path)
-            first = next(blocks, b"")
-            if offset >> 16 > size or len(first) < offset & 0xFFFF:
-                raise bgzf.damaged(self.path)
-            yield first[offset & 0xFFFF :]
-            yield from blocks
+        handle = self._bytes()
+        size = handle.seek(0, os.SEEK_END)
+        handle.seek(offset >> 16)
+        blocks = bgzf.inflate_blocks(handle, self.path)
+        first = next(blocks, b"")
+        if offset >> 16 > size or len(first) < offset & 0xFFFF:
+            raise bgzf.damaged(self.path)
+        yield first[offset & 0xFFFF :]
+        yield from blocks
 
     def _undecodable(self) -> InputError:
         return InputError(

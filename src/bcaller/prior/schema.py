@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import h5py
@@ -14,6 +13,7 @@ from bcaller.formats.alleles import ALLELE, ALLELE_FIELDS
 from bcaller.formats.genetic_map import MAP_POINT, interpolate
 from bcaller.formats.reference import N, Reference
 from bcaller.formats.regions import Regions, Span
+from bcaller.formats.remote import Location, Url
 from bcaller.jit import Array
 from bcaller.prior.table import TableReader
 
@@ -71,11 +71,12 @@ class Prior:
     Only a part that is about to be merged may be empty.
     """
 
-    def __init__(self, path: Path, reference: Reference, *, may_be_empty: bool = False) -> None:
+    def __init__(self, path: Location, reference: Reference, *, may_be_empty: bool = False) -> None:
         self.path = path
         with self._reading():
             # The file never changes once it has its name, and cluster file systems lack locks.
-            self._file = file = h5py.File(path, "r", locking=False)
+            source = path.open("rb") if isinstance(path, Url) else path
+            self._file = file = h5py.File(source, "r", locking=False)
             self._check_format()
             self.window = int(file.attrs["window"])
             self.identity = str(file.attrs["identity"])
