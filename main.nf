@@ -11,11 +11,13 @@ include { PLAN_SHARDS } from './modules/plan_shards.nf'
 include { PROFILE } from './modules/profile.nf'
 include { BUILD_PRIOR } from './modules/stages/build_prior.nf'
 include { INPUTS } from './modules/stages/inputs.nf'
-include { inputFile ; listedFiles ; stageable ; withVcfIndex } from './modules/support/files.nf'
+include { checkStubsSpare ; givenPrior ; inputFile ; listedFiles ; stageable ; withVcfIndex } from './modules/support/files.nf'
 include { helpText ; readSettings ; repeatToolError } from './modules/support/parameters.nf'
 include { checkPlatform } from './modules/support/platform.nf'
+include { recordRun } from './modules/support/record.nf'
 include { acrossSamples ; byCallShard ; byKind ; readPlan } from './modules/support/shards.nf'
 include { flags ; quote } from './modules/support/shell.nf'
+include { VERSIONS } from './modules/versions.nf'
 
 workflow {
     // Nextflow leaves a `true` among the arguments after -stub-run.
@@ -25,6 +27,7 @@ workflow {
     }
     else {
         checkPlatform(settings)
+        checkStubsSpare(settings.outdir)
         repeatToolError(workflow)
         GERMLINE(settings)
     }
@@ -35,7 +38,7 @@ workflow GERMLINE {
     settings
 
     main:
-    def givenPrior = stageable(inputFile('prior', settings.prior))
+    def existingPrior = givenPrior(settings.prior)
     def genes = stageable(inputFile('genes', settings.genes))
     def maps = stageable(listedFiles('genetic_map', settings.genetic_map))
     def regions = stageable(inputFile('regions_file', settings.regions_file))
@@ -49,20 +52,23 @@ workflow GERMLINE {
         ['whole_genome', 'min_mapping_quality', 'keep_duplicates', 'default_base_quality'],
     )
 
+    versions = VERSIONS().map { listing -> listing.text }
+    versions.subscribe { text -> recordRun(settings, text) }
+
     INPUTS(settings)
     reference = INPUTS.out.reference
     reads = INPUTS.out.reads
     indexedPopulation = INPUTS.out.population.map { vcfs, indexes -> [indexes ? vcfs : [], indexes] }
-    plan = PLAN_SHARDS(reference, regions, alleles, indexedPopulation, flags(settings, ['region', 'shard_size']))
+    plan = PLAN_SHARDS(reference, regions, alleles, indexedPopulation, flags(settings, ['region', 'shard_size']), versions)
         .map { listing -> readPlan(listing) }
 
     def building = flags(settings, ['window', 'haplotypes', 'ancestry'])
     prior = settings.population || settings.simulate
-        ? BUILD_PRIOR(INPUTS.out.population, plan.map { shards -> shards.prior }, reference, genes, maps, building)
-        : givenPrior
+        ? BUILD_PRIOR(INPUTS.out.population, plan.map { shards -> shards.prior }, reference, genes, maps, building, versions)
+        : existingPrior
 
     toCount = reads
-        .join(PROFILE(reads, reference, stageable(inputFile('primers', settings.primers)), profiling))
+        .join(PROFILE(reads, reference, stageable(inputFile('primers', settings.primers)), profiling, versions))
         .combine(plan.flatMap { shards -> shards.count.values().toList() })
     counts = COUNT(toCount, prior, reference, alleles, flags(settings, ['model']), 'counts')
 

@@ -8,7 +8,7 @@ process CALL {
 
     input:
     tuple val(sample), path(shard), path(counts), val(sex)
-    path prior, stageAs: 'prior/*'
+    tuple path(prior, stageAs: 'prior/*'), val(priorUrl)
     path reference, stageAs: 'reference/*'
     tuple path(par, stageAs: 'par/*'), path(haploid, stageAs: 'haploid/*')
     val options
@@ -22,7 +22,13 @@ process CALL {
     bcaller-call -f ${reference[0]} -o ${shard.baseName}.vcf.gz -R ${shard} --threads ${task.cpus} \\
         ${extras.gvcf ? "--gvcf ${shard.baseName}.g.vcf.gz" : ''} \\
         ${extras.callable ? "--callable ${shard.baseName}.callable.bed" : ''} \\
-        ${fileFlags([prior: prior, par: par, haploid_regions: haploid])} \\
+        ${fileFlags([prior: priorUrl ?: prior, par: par, haploid_regions: haploid])} \\
         ${sex ? "--sex ${sex}" : ''} ${options} ${counts}
+    """
+
+    stub:
+    """
+    touch ${shard.baseName}.vcf.gz ${extras.gvcf ? "${shard.baseName}.g.vcf.gz" : ''} \\
+        ${extras.callable ? "${shard.baseName}.callable.bed" : ''}
     """
 }

@@ -8,7 +8,7 @@ process CALL_COHORT {
 
     input:
     tuple path(shard), path(counts, stageAs: 'counts?/*'), val(sexes)
-    path prior, stageAs: 'prior/*'
+    tuple path(prior, stageAs: 'prior/*'), val(priorUrl)
     path reference, stageAs: 'reference/*'
     tuple path(par, stageAs: 'par/*'), path(haploid, stageAs: 'haploid/*')
     val options
@@ -21,6 +21,11 @@ process CALL_COHORT {
     """
     printf '%s\\n' ${sexes} ${counts} >arguments
     bcaller-call @arguments -f ${reference[0]} -o ${shard.baseName}.vcf.gz -R ${shard} \\
-        --threads ${task.cpus} ${fileFlags([prior: prior, par: par, haploid_regions: haploid])} ${options}
+        --threads ${task.cpus} ${fileFlags([prior: priorUrl ?: prior, par: par, haploid_regions: haploid])} ${options}
+    """
+
+    stub:
+    """
+    touch ${shard.baseName}.vcf.gz
     """
 }

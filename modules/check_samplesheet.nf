@@ -1,3 +1,4 @@
+// It has no stub, since a stub run takes its samples from the result.
 process CHECK_SAMPLESHEET {
     label 'core'
     label 'light'

@@ -8,8 +8,8 @@ process COUNT {
     publishDir { "${task.ext.outdir}/${sample}" }, mode: 'copy', overwrite: true, saveAs: { name -> task.ext.save_counts ? "${folder}/${name}" : null }
 
     input:
-    tuple val(sample), path(reads, stageAs: 'reads/*'), path(profile), path(shard)
-    path prior, stageAs: 'prior/*'
+    tuple val(sample), path(reads, stageAs: 'reads/*'), val(url), path(profile), path(shard)
+    tuple path(prior, stageAs: 'prior/*'), val(priorUrl)
     path reference, stageAs: 'reference/*'
     tuple path(alleles, stageAs: 'alleles/*'), path(allelesIndex, stageAs: 'alleles/*')
     val options
@@ -21,7 +21,12 @@ process COUNT {
     script:
     """
     bcaller-count -f ${reference[0]} -o ${shard.baseName}.parquet -R ${shard} --threads ${task.cpus} \\
-        --sample ${quote(sample)} --profile ${profile} ${fileFlags([prior: prior, alleles: alleles])} \\
-        ${options} ${reads[0]}
+        --sample ${quote(sample)} --profile ${profile} ${fileFlags([prior: priorUrl ?: prior, alleles: alleles])} \\
+        ${options} ${url ? quote(url) : reads[0]}
+    """
+
+    stub:
+    """
+    touch ${shard.baseName}.parquet
     """
 }

@@ -21,4 +21,10 @@ process EVALUATE {
         ${confident ? "--confident ${confident}" : ''} ${regions ? "-R ${regions}" : ''} \\
         ${options} ${calls[0]}
     """
+
+    stub:
+    """
+    mkdir ${folder}
+    touch ${folder}/summary.json
+    """
 }

@@ -17,4 +17,9 @@ process GATHER {
     """
     bcaller-gather -f ${reference[0]} -o calls.${kind} ${parts}
     """
+
+    stub:
+    """
+    touch calls.${kind} ${kind.endsWith('.gz') ? "calls.${kind}.tbi" : ''}
+    """
 }

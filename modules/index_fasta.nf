@@ -12,4 +12,10 @@ process INDEX_FASTA {
     """
     bcaller-index -o index -f ${fasta}
     """
+
+    stub:
+    """
+    mkdir index
+    touch index/reference.fai
+    """
 }

@@ -15,4 +15,10 @@ process INDEX_READS {
     """
     bcaller-index -o index --threads ${task.cpus} ${reads}
     """
+
+    stub:
+    """
+    mkdir index
+    touch index/reads.csi
+    """
 }

@@ -9,6 +9,7 @@ process PLAN_SHARDS {
     tuple path(alleles, stageAs: 'alleles/*'), path(allelesIndex, stageAs: 'alleles/*')
     tuple path(population, stageAs: 'population?/*'), path(indexes, stageAs: 'population?/*')
     val options
+    val versions
 
     output:
     path 'shards/plan.json'
@@ -17,5 +18,12 @@ process PLAN_SHARDS {
     """
     bcaller-shards -f ${reference[0]} -o shards ${fileFlags([regions_file: regions, alleles: alleles])} \\
         ${options} ${population}
+    """
+
+    stub:
+    """
+    mkdir shards
+    touch shards/{prior,count,call}.bed
+    echo '{"prior": ["prior.bed"], "count": ["count.bed"], "call": {"call.bed": ["count.bed"]}}' >shards/plan.json
     """
 }

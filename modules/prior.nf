@@ -12,6 +12,7 @@ process PRIOR {
     path genes, stageAs: 'genes/*'
     path maps, stageAs: 'map?/*', arity: '0..*'
     val options
+    val versions
 
     output:
     path 'prior.h5'
@@ -21,5 +22,10 @@ process PRIOR {
     """
     bcaller-prior -f ${reference[0]} -o prior.h5 --threads ${task.cpus} ${options} \\
         ${fileFlags([genes: genes])} ${mapFlags} ${sources}
+    """
+
+    stub:
+    """
+    touch prior.h5
     """
 }

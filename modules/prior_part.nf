@@ -20,4 +20,9 @@ process PRIOR_PART {
     bcaller-prior -f ${reference[0]} -o ${shard.baseName}.h5 -R ${shard} --threads ${task.cpus} \\
         ${options} ${population}
     """
+
+    stub:
+    """
+    touch ${shard.baseName}.h5
+    """
 }

@@ -6,16 +6,22 @@ process PROFILE {
     publishDir { "${task.ext.outdir}/${sample}" }, mode: 'copy', overwrite: true, saveAs: { name -> "${sample}.${name}" }
 
     input:
-    tuple val(sample), path(reads, stageAs: 'reads/*')
+    tuple val(sample), path(reads, stageAs: 'reads/*'), val(url)
     path reference, stageAs: 'reference/*'
     path primers, stageAs: 'primers/*'
     val options
+    val versions
 
     output:
     tuple val(sample), path('profile.json')
 
     script:
     """
-    bcaller-profile -f ${reference[0]} -o profile.json --sample ${quote(sample)} ${fileFlags([primers: primers])} ${options} ${reads[0]}
+    bcaller-profile -f ${reference[0]} -o profile.json --sample ${quote(sample)} ${fileFlags([primers: primers])} ${options} ${url ? quote(url) : reads[0]}
+    """
+
+    stub:
+    """
+    touch profile.json
     """
 }

@@ -9,4 +9,11 @@ process SIMULATE {
     """
     bcaller-simulate -o simulated
     """
+
+    stub:
+    """
+    mkdir simulated
+    touch simulated/{reference.fa,population.vcf.gz,population.vcf.gz.tbi,sample1.bam,sample1.truth.vcf.gz}
+    printf '%s\\n' sample,reads,truth sample1,sample1.bam,sample1.truth.vcf.gz >simulated/samples.csv
+    """
 }

@@ -55,6 +55,17 @@ def processes(run):
     return Counter(task.split(" ")[0] for task in run.tasks)
 
 
+def trace(outdir):
+    """A row for each task of the last run, cached ones included."""
+    with (outdir / "pipeline_info" / "trace.tsv").open() as handle:
+        return list(csv.DictReader(handle, delimiter="\t"))
+
+
+def only_checked(run):
+    """Whether a run failed before any real work."""
+    return (run.status, set(processes(run)) - {"VERSIONS"}) == (1, {"CHECK_SAMPLESHEET"})
+
+
 def tool(*arguments):
     assert main([*map(str, arguments)]) == 0
 

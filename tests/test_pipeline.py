@@ -14,15 +14,19 @@ from nextflow_runs import (
     ROOT,
     STRICT,
     nextflow,
+    only_checked,
     pipeline,
     processes,
     records,
     succeeded,
     tool,
+    trace,
     vcf_lines,
     write_sheet,
 )
+from range_server import serving
 
+from bcaller import __version__
 from bcaller.formats.reference import Reference
 from bcaller.prior.schema import Prior
 
@@ -60,6 +64,15 @@ def test_the_test_profile_needs_no_files_and_suits_the_strict_parser(tmp_path):
     assert summary["snp"]["f1"] > 0.98
     assert not any("keep-dup" in path.read_text() for path in tmp_path.glob("work/*/*/.command.sh"))
 
+    info = tmp_path / "results" / "pipeline_info"
+    assert len(trace(tmp_path / "results")) == len(run.tasks)
+    assert "COUNT" in (info / "timeline.html").read_text()
+    versions = json.loads((info / "versions.json").read_text())
+    assert (versions["bcaller"], versions["pysam"]) == (__version__, pysam.__version__)
+    assert f"version {versions['nextflow']}" in run.output
+    parameters = json.loads((info / "parameters.json").read_text())
+    assert (parameters["simulate"], parameters["keep_duplicates"]) == (True, False)
+
 
 def test_shards_give_the_tools_records_and_resume_adds_only_the_new_samples(tmp_path, data):
     inputs = tmp_path / "in puts (1)"
@@ -92,7 +105,7 @@ def test_shards_give_the_tools_records_and_resume_adds_only_the_new_samples(tmp_
     write_sheet(sheet, ("007", "second.cram"), first, ("empty", "empty.bam"))
     run = succeeded(pipeline(tmp_path, *command, "--save_counts", "-resume"))
     others = [task for task in run.tasks if not re.search(r"\((007|empty)", task)]
-    assert [task.split(" ")[0] for task in others] == ["CHECK_SAMPLESHEET"]
+    assert sorted(task.split(" ")[0] for task in others) == ["CHECK_SAMPLESHEET", "VERSIONS"]
 
     results = tmp_path / "out put"
     for name, reads in ((AWKWARD, data / "sample1.bam"), ("007", data / "sample2.bam")):
@@ -110,25 +123,52 @@ def test_shards_give_the_tools_records_and_resume_adds_only_the_new_samples(tmp_
     assert not list(tmp_path.rglob("INJECTED"))
 
 
-def test_regions_model_and_filters_reach_the_tools(tmp_path, data):
+def test_urls_regions_model_and_filters_reach_the_tools(tmp_path, data):
     with pysam.FastaFile(str(data / "reference.fa")) as reference:
         one, two = reference.references
     bed = tmp_path / "targets.bed"
     bed.write_text(f"{two}\t9000\t9900\n{one}\t100\t7000\n{one}\t6500\t13001\n")
-    sheet = write_sheet(
-        tmp_path / "s.csv", ("s", data / "sample1.bam", data / "sample1.truth.vcf.gz")
-    )
-    options = ["--fasta", data / "reference.fa", "--prior", data / "prior.h5", "--model", "beta"]
+    options = ["--fasta", data / "reference.fa", "--model", "beta"]
     options += ["--regions_file", bed, "--min_mapping_quality", 0, "--keep_duplicates"]
-    succeeded(pipeline(tmp_path, "--input", sheet, "--shard_size", 14000, "--threads", 2, *options))
+    secret = "not-to-be-logged"
+    with serving(data) as server:
+        row = ("s", f"{server.url}/sample1.bam", data / "sample1.truth.vcf.gz")
+        command = ["--input", write_sheet(tmp_path / "s.csv", row), *options]
+        command += ["--prior", f"{server.url}/prior.h5", "--shard_size", 14000, "--threads", 2]
+        succeeded(pipeline(tmp_path, *command, AWS_SECRET_ACCESS_KEY=secret))
+    assert any(name == "sample1.bam" and start for name, start in server.requests)
+    written = [tmp_path / name for name in tree(tmp_path)]
+    assert not [path for path in written if path.suffix in (".bam", ".bai", ".h5")]
+    assert not [path for path in written if secret.encode() in path.read_bytes()]
 
     alone = tmp_path / "alone.vcf.gz"
     spelled = [word.replace("_", "-") if isinstance(word, str) else word for word in options]
-    tool("call", "-o", alone, "--sample", "s", *spelled, data / "sample1.bam")
+    tool(
+        "call",
+        "-o",
+        alone,
+        "--sample",
+        "s",
+        "--prior",
+        data / "prior.h5",
+        *spelled,
+        data / "sample1.bam",
+    )
     assert len(records(alone)) > 10
     assert vcf_lines(tmp_path / "results/s/s.vcf.gz") == vcf_lines(alone)
     summary = json.loads((tmp_path / "results/s/evaluation/summary.json").read_text())
     assert summary["snp"]["recall"] > 0.9  # truth outside the regions is not counted as missed
+
+
+def test_remote_reads_with_no_index_are_refused_not_downloaded(tmp_path, data):
+    (tmp_path / "served").mkdir()
+    shutil.copy(data / "sample1.bam", tmp_path / "served")
+    write_sheet(tmp_path / "served" / "s.csv", ("s", "sample1.bam"))  # from the sheet's URL
+    with serving(tmp_path / "served") as server:
+        run = pipeline(tmp_path, "--input", f"{server.url}/s.csv", "--fasta", data / "reference.fa")
+    assert run.status == 1
+    assert f"bcaller: error: {server.url}/sample1.bam: has no index" in run.output
+    assert not list(tmp_path.glob("work/**/*.bam"))
 
 
 def test_reads_on_a_contig_that_the_fasta_lacks_end_the_run_with_the_tools_line(tmp_path, data):
@@ -167,7 +207,7 @@ def test_every_bad_path_is_cited_before_any_work(tmp_path, data):
     sheet = write_sheet(tmp_path / "sheets" / "s.csv", *rows)
     options = ("--fasta", data / "reference.fa", "--population", data / "population.vcf.gz")
     run = pipeline(tmp_path, "--input", sheet, *options)
-    assert (run.status, list(processes(run))) == (1, ["CHECK_SAMPLESHEET"])
+    assert only_checked(run), run.output
     assert "s.csv, line 3: reads twin.bam could be" in run.output
     assert "s.csv, line 4: truth lost.vcf is not a file" in run.output
 
@@ -177,7 +217,7 @@ def test_an_earlier_result_that_is_now_an_input_is_not_replaced(tmp_path, data):
     truth = shutil.copy(data / "sample1.truth.vcf.gz", tmp_path / "results" / "s" / "s.vcf.gz")
     sheet = write_sheet(tmp_path / "s.csv", ("s", data / "sample1.bam", truth))
     run = pipeline(tmp_path, "--input", sheet, "--fasta", data / "reference.fa")
-    assert (run.status, list(processes(run))) == (1, ["CHECK_SAMPLESHEET"])
+    assert only_checked(run), run.output
     assert "s.vcf.gz: is an input, and this run would replace it" in run.output
 
 
@@ -189,6 +229,7 @@ def test_an_earlier_result_that_is_now_an_input_is_not_replaced(tmp_path, data):
         ("--input s.csv --fasta f.fa --prior p --population v", "exclude each other"),
         ("--input s.csv --fasta f.fa --prior p --haplotypes", "--haplotypes: applies to a new"),
         ("--input s.csv --fasta f.fa --model beta --joint", "--model beta and --joint: exclude"),
+        ("--prior https://key:s3/cret@127.0.0.1/p.h5", "--prior: is a URL with a query string or"),
         ("--input s.csv --fasta f.fa --alleles v --gvcf", "--alleles and --gvcf: exclude"),
     ],
 )
@@ -196,6 +237,7 @@ def test_a_mistyped_command_starts_nothing(tmp_path, words, message):
     run = pipeline(tmp_path, *words.split())
     assert (run.status, run.tasks) == (1, [])
     assert message in run.output
+    assert "s3/cret" not in run.output
 
 
 def test_options_of_the_prior_reach_it_and_shards_impute_as_the_tool_does(tmp_path, data):
@@ -230,16 +272,6 @@ def test_options_of_the_prior_reach_it_and_shards_impute_as_the_tool_does(tmp_pa
     assert (ours.has_haplotypes, ours.ancestry, ours.mapped_contigs) == (True, "nfe", [0, 1])
     tool("call", "-f", fasta, "-o", calls, "--prior", prior, reads)
     assert records(tmp_path / "results/sample1/sample1.vcf.gz") == records(calls)
-
-
-def test_help_and_the_manual_list_every_parameter(tmp_path):
-    declared = re.findall(
-        r"^    (\w+) = ", (ROOT / "nextflow.config").read_text().split("}")[0], re.M
-    )
-    run = succeeded(pipeline(tmp_path, "--help"))
-    assert re.findall(r"^  --(\w+)", run.output, re.MULTILINE) == declared
-    manual = (ROOT / "docs" / "pipeline.md").read_text()
-    assert [name for name in declared if f"`--{name}" not in manual] == []
 
 
 def test_real_reads_reach_the_accuracy_target(tmp_path, shared):

@@ -6,6 +6,7 @@ import pytest
 from nextflow_runs import (
     AWKWARD,
     STRICT,
+    only_checked,
     pipeline,
     processes,
     records,
@@ -89,5 +90,5 @@ def test_given_alleles_get_one_record_each_alone_and_jointly(tmp_path, data):
 def test_the_beta_model_refuses_a_sex_before_any_work(tmp_path, data):
     sheet = write_sheet(tmp_path / "s.csv", ("s", data / "sample1.bam", "", "", "m"))
     run = pipeline(tmp_path, "--input", sheet, "--fasta", data / "ref.fa", "--model", "beta")
-    assert (run.status, list(processes(run))) == (1, ["CHECK_SAMPLESHEET"])
+    assert only_checked(run), run.output
     assert "s.csv, line 2: gives a sex, and --model beta has no ploidy" in run.output

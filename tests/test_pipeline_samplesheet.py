@@ -63,6 +63,8 @@ def test_a_sheet_as_people_save_it_gives_the_clean_result(tmp_path, text):
         ("sample,reads,confident\na,a.bam,c.bed\n", "line 2: has confident regions but no truth"),
         ("sample,reads,sex\na,a.bam,1\n", "line 2: sex 1 is not understood; write female or male"),
         ("sample,reads\nCohort,a.bam\n", "cannot name its results folder"),
+        ("sample,reads\npipeline_info,a.bam\n", "cannot name its results folder"),
+        ("sample,reads\na,ftp://h/a.bam\n", "line 2: ftp://h/a.bam cannot be read by byte ranges"),
         ("sample,reads,umi\na,a.bam,RX\n", "line 2: column umi is not supported yet"),
     ],
 )
@@ -71,6 +73,29 @@ def test_each_rule_has_its_message(tmp_path, capsys, text, message):
     (line,) = capsys.readouterr().err.splitlines()
     assert "samples.csv" in line
     assert message in line
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "https://h/a.bam?signature=hush,",
+        "https://hush@h/a.fastq,",
+        "s3://key:hu/hush@bucket/a.bam,",
+        "gs://b/a.bam##idx##https://h/a.bai?hush,",
+        "a.bam,https://h/truth.vcf.gz?hush",
+    ],
+)
+def test_a_url_that_may_hold_a_secret_is_refused_and_not_repeated(tmp_path, capsys, cells):
+    assert check(tmp_path, f"sample,reads,truth\na,{cells}\n") == (1, None)
+    message = capsys.readouterr().err
+    assert "is a URL with a query string or user name" in message
+    assert "hush" not in message
+
+
+def test_plain_urls_stay_as_typed(tmp_path):
+    urls = ["s3+http://b/a.bam", "http://h:80/me@lab/a.bam", "gs://b/a.cram##idx##gs://c/a.crai"]
+    rows = "".join(f"s{number},{url}\n" for number, url in enumerate(urls))
+    assert [row["reads"] for row in check(tmp_path, "sample,reads\n" + rows)[1]] == urls
 
 
 def test_a_sex_has_several_spellings(tmp_path):

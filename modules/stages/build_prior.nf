@@ -1,5 +1,6 @@
 include { PRIOR } from '../prior.nf'
 include { PRIOR_PART } from '../prior_part.nf'
+include { stagedOrUrl } from '../support/files.nf'
 
 // Scattered if every file has an index. Without one each shard would read it all, so one task does.
 workflow BUILD_PRIOR {
@@ -10,6 +11,7 @@ workflow BUILD_PRIOR {
     genes // these two bear only on the whole prior
     maps
     options
+    versions
 
     main:
     sources = population.branch { _vcfs, indexes ->
@@ -29,9 +31,9 @@ workflow BUILD_PRIOR {
         .map { part, size -> [groupKey('prior', size), part] }
         .groupTuple(sort: { part -> part.name })
         .map { _key, paths -> paths }
-    PRIOR(allParts.mix(sources.unindexed.map { vcfs, _indexes -> vcfs }), reference, genes, maps, options)
-    prior = PRIOR.out.collect()
+    PRIOR(allParts.mix(sources.unindexed.map { vcfs, _indexes -> vcfs }), reference, genes, maps, options, versions)
+    prior = PRIOR.out.collect().map { paths -> stagedOrUrl(paths[0]) }
 
     emit:
-    prior
+    prior // the file to stage or, if the work folder is a bucket, its URL
 }

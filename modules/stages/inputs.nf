@@ -48,12 +48,15 @@ workflow INPUTS {
         .mix(unindexed.combine(INDEX_FASTA(unindexed)))
         .collect()
 
-    alignments = samples.map { sample -> [sample.id, withReadsIndex(sample.reads)] }
+    remote = samples.filter { sample -> sample.url }.map { sample -> [sample.id, [], sample.url] }
+    alignments = samples.filter { sample -> !sample.url }.map { sample -> [sample.id, withReadsIndex(sample.reads)] }
     bare = alignments.filter { _sample, paths -> paths.size() == 1 }
     reads = bare
         .join(INDEX_READS(bare))
         .map { sample, paths, index -> [sample, paths + [index]] }
         .mix(alignments.filter { _sample, paths -> paths.size() > 1 })
+        .map { sample, paths -> [sample, paths, ''] }
+        .mix(remote)
 
     population = checked.map { run ->
         def pairs = run.population.collect { vcf -> withVcfIndex(vcf) }
@@ -66,7 +69,7 @@ workflow INPUTS {
 
     emit:
     reference // [fasta, its indexes]
-    reads // sample, [reads, index]
+    reads // sample, [reads, index], or with no files their URL
     population // once: the files, and their indexes if all have one
     sexes // sample, its sex or '', in the sheet's order
     truths // sample, truth, confident

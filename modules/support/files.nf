@@ -16,6 +16,23 @@ def isReadable(path) {
     return path.exists() && !path.isDirectory() && (path.scheme != 'file' || path.canRead())
 }
 
+// The tools read these themselves, by byte ranges. Staging would copy all of one to every task.
+def isUrl(text) {
+    return text ==~ /(https?|(s3|gs)(\+https?)?):\/\/.*/
+}
+
+// A path as a task's two inputs: the files to stage, and the URL to read instead.
+def stagedOrUrl(path) {
+    return isUrl(path.toUriString()) ? [[], path.toUriString()] : [stageable(path), '']
+}
+
+def givenPrior(value) {
+    if (value == null || isUrl(value)) {
+        return [[], value ?: '']
+    }
+    return stagedOrUrl(inputFile('prior', value))
+}
+
 // The files of a parameter that takes one path, a glob, or a list of either.
 def listedFiles(name, given) {
     if (given == null) {
@@ -40,7 +57,8 @@ def locateSamples(listing, sheet) {
     def problems = []
     def samples = readJson(listing).collect { row ->
         def sample = [id: row.id, line: row.line, sex: row.sex ?: '']
-        ['reads', 'truth', 'confident'].each { column ->
+        def columns = (isUrl(row.reads) ? [] : ['reads']) + ['truth', 'confident']
+        columns.each { column ->
             def found = row[column] ? candidates(row[column], sheet) : []
             def source = "${sheet}, line ${row.line}: ${column} ${row[column]}"
             if (row[column] && !found) {
@@ -51,7 +69,9 @@ def locateSamples(listing, sheet) {
             }
             sample[column] = found ? found[0] : []
         }
-        sample
+        // A relative path is remote too, if the sheet is.
+        def address = sample.reads instanceof Path ? sample.reads.toUriString() : row.reads
+        sample + [url: isUrl(address) ? address : '']
     }
     if (problems) {
         error(problems.take(20).join('\n'))
@@ -92,6 +112,13 @@ def checkOutputsSpare(settings, samples, population) {
     def clash = (inputs + population + samples*.truth + samples*.confident).flatten().find { path -> realPath(path) in replaced }
     if (clash) {
         error("${clash}: is an input, and this run would replace it; choose another --outdir")
+    }
+}
+
+def checkStubsSpare(outdir) {
+    def folder = file(outdir, glob: false)
+    if (workflow.stubRun && folder.exists() && folder.listFiles().any { path -> path.name != 'pipeline_info' }) {
+        error("--outdir ${outdir}: has files that -stub-run could replace with empty ones; choose another")
     }
 }
 

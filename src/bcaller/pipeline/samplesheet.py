@@ -13,6 +13,7 @@ from pathlib import Path
 
 from bcaller.errors import InputError
 from bcaller.formats.output import staged
+from bcaller.formats.remote import is_url
 from bcaller.formats.tables import read_rows
 from bcaller.formats.vcf_output import check_sample_name
 
@@ -22,13 +23,17 @@ COLUMNS = (*REQUIRED, "truth", "confident", "sex", *UNSUPPORTED)
 MAX_NAME_BYTES = 200  # leaves room for suffixes in a file name of 255
 
 _NO_VALUE = ("", ".", "-", "na", "n/a", "#n/a", "none", "null")
-_NOT_FOLDER_NAMES = (".", "..", "prior.h5", "cohort")  # the last two lie beside samples' folders
+# The last three lie beside the samples' folders.
+_NOT_FOLDER_NAMES = (".", "..", "prior.h5", "cohort", "pipeline_info")
 _SEXES = {
     **dict.fromkeys(("female", "f", "xx"), "female"),
     **dict.fromkeys(("male", "m", "xy"), "male"),
     **dict.fromkeys(("unknown", "u"), None),
 }
 _NOT_ALIGNED = re.compile(r"\.(fastq|fq|sam)(\.gz)?$", re.IGNORECASE)
+# A query string or user info; a pasted password may hold a slash. parameters.nf has the same rule.
+_URL_WITH_SECRET = re.compile(r"://(.*\?|[^/]*@|[^/]*:(?!\d+/).*@)", re.DOTALL)
+_OTHER_URL = re.compile(r"(?!file:)[\w+]+://")
 
 log = logging.getLogger(__name__)
 
@@ -95,6 +100,13 @@ def _sample(path: Path, line: int, header: list[str], cells: list[str]) -> Sampl
             source, "has more cells than the header", "quote any value that holds the separator"
         )
     row = dict(zip(header, cells, strict=False))
+    for column in COLUMNS:
+        if _URL_WITH_SECRET.search(row.get(column, "")):
+            raise InputError(
+                source,
+                f"{column} is a URL with a query string or user name, which Nextflow would log",
+                "give credentials through the environment (docs/cloud.md)",
+            )
     name = check_sample_name(row.get("sample", ""), source)
     if "/" in name or name.lower() in _NOT_FOLDER_NAMES or len(name.encode()) > MAX_NAME_BYTES:
         raise InputError(
@@ -110,6 +122,12 @@ def _sample(path: Path, line: int, header: list[str], cells: list[str]) -> Sampl
             source,
             f"{given['reads']} is not a BAM or CRAM",
             "give aligned reads, sorted by position",
+        )
+    if _OTHER_URL.match(given["reads"]) and not is_url(given["reads"]):
+        raise InputError(
+            source,
+            f"{given['reads']} cannot be read by byte ranges",
+            "give a path, or an s3://, gs:// or https:// URL",
         )
     if "confident" in given and "truth" not in given:
         raise InputError(source, "has confident regions but no truth", "give both, or neither")

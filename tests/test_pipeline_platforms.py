@@ -1,0 +1,90 @@
+"""Profiles, the schema and stub runs. tests/infra runs the engines and Slurm themselves."""
+
+import json
+import re
+import shutil
+
+import pytest
+from nextflow_runs import ROOT, STRICT, nextflow, pipeline, processes, succeeded, trace
+
+from bcaller import __version__
+
+# Without its plugin, Nextflow has no code that could reach a cloud.
+NO_CLOUD = {"NXF_PLUGINS_DEFAULT": "false", "NXF_OFFLINE": "true"}
+
+
+def test_the_schema_the_config_the_help_and_the_manual_have_the_same_parameters(tmp_path):
+    block = (ROOT / "nextflow.config").read_text().split("}")[0].replace("'", '"')
+    declared = {name: json.loads(value) for name, value in re.findall(r"(\w+) = (.*)", block)}
+    schema = json.loads((ROOT / "nextflow_schema.json").read_text())
+    groups = [schema["$defs"][part["$ref"].removeprefix("#/$defs/")] for part in schema["allOf"]]
+    described = {name: about for group in groups for name, about in group["properties"].items()}
+    assert {name: about.get("default") for name, about in described.items()} == declared
+
+    run = succeeded(pipeline(tmp_path, "--help"))
+    assert re.findall(r"^  --(\w+)", run.output, re.MULTILINE) == list(declared)
+    assert not (tmp_path / "results").exists()
+    manual = (ROOT / "docs" / "pipeline.md").read_text()
+    assert [name for name in declared if f"`--{name}" not in manual] == []
+
+
+@pytest.mark.parametrize("parser", [{}, STRICT], ids=["v1", "v2"])
+def test_an_executor_and_an_engine_combine(tmp_path, parser):
+    run = nextflow(tmp_path, "config", ROOT, "-flat", "-profile", "slurm,podman", **parser)
+    settings = dict(re.findall(r"^(\S+) = (.*)", succeeded(run).output, re.MULTILINE))
+    assert [key for key in settings if settings[key] == "true" and ".enabled" in key] == [
+        key for key in settings if re.match(r"(podman|trace|timeline)\.enabled", key)
+    ]
+    assert (settings["podman.enabled"], settings["process.executor"]) == ("true", "'slurm'")
+    assert f"localhost/bcaller:{__version__}" in settings["process.'withLabel:core'.container"]
+    array = settings["process.'withLabel:scattered'.array"]
+    assert 1 < int(array) <= int(settings["executor.queueSize"])
+    engines = ("docker", "podman", "apptainer", "singularity")
+    (names,) = {settings[f"{engine}.envWhitelist"] for engine in engines}
+    assert "AWS_SESSION_TOKEN" in names
+    assert "=" not in names
+
+
+def test_every_process_names_its_image():
+    modules = (ROOT / "modules").glob("*.nf")
+    assert [path.name for path in modules if "label 'core'" not in path.read_text()] == []
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("awsbatch --queue q", "needs --image, --cloud_region, --aws_cli, -work-dir s3://"),
+        ("googlebatch --image i", "needs --cloud_project, --cloud_region, -work-dir gs://"),
+        ("apptainer --image lost.sif", "--image: must be the path of a .sif"),
+        ("docker,conda", "docker and conda: exclude each other"),
+    ],
+)
+def test_what_a_profile_needs_is_checked_first(tmp_path, words, message):
+    run = pipeline(tmp_path, "-profile", *f"test,{words}".split(), **NO_CLOUD, **STRICT)
+    assert (run.status, run.tasks) == (1, [])
+    assert message in run.output
+
+
+def test_a_stub_run_keeps_to_the_limits_and_an_upgrade_is_noticed(tmp_path):
+    command = ["-profile", "test", "-stub-run", "--joint", "--gvcf", "--callable", "-resume"]
+    command += ["--threads", 64, "--max_cpus", 1, "--max_memory", "600MB"]
+    first = succeeded(pipeline(tmp_path, *command))
+    modules = {path.stem.upper() for path in (ROOT / "modules").glob("*.nf")}
+    assert modules <= set(processes(first))
+    assert (tmp_path / "results" / "cohort" / "cohort.vcf.gz").read_bytes() == b""
+    requests = {(task["cpus"], task["memory"]) for task in trace(tmp_path / "results")}
+    assert requests == {("1", "512 MB"), ("1", "600 MB")}
+
+    upgraded = tmp_path / "upgraded" / "bcaller"
+    shutil.copytree(ROOT / "src" / "bcaller", upgraded, ignore=shutil.ignore_patterns("kernels"))
+    (upgraded / "new.py").write_text("FIXED = True\n")
+    second = pipeline(tmp_path, *command, "--outdir", "again", PYTHONPATH=str(upgraded.parent))
+    kept = {"SIMULATE", "CHECK_SAMPLESHEET", "INDEX_FASTA", "INDEX_READS"}
+    assert set(processes(first) - processes(succeeded(second))) == kept
+
+
+def test_a_stub_run_spares_real_results(tmp_path):
+    (tmp_path / "results" / "sample1").mkdir(parents=True)
+    run = pipeline(tmp_path, "-profile", "test", "-stub-run")
+    assert (run.status, run.tasks) == (1, [])
+    assert "-stub-run could replace" in run.output
