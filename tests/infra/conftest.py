@@ -1,6 +1,7 @@
 """Images, a cluster and inputs, each made once and only if a test asks for it."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -13,12 +14,11 @@ IMAGE = "localhost/bcaller-test:latest"
 
 
 @pytest.fixture(scope="session")
-def engines(tmp_path_factory):
+def engines():
     """The environment in which Podman and Apptainer run."""
     return {
         "PATH": os.pathsep.join([SEARCHED, str(ROOT / ".venv" / "apptainer" / "bin")]),
         "CONTAINERS_CONF": str(Path(__file__).with_name("containers.conf")),
-        "APPTAINER_CACHEDIR": str(tmp_path_factory.mktemp("apptainer")),
     }
 
 
@@ -62,11 +62,11 @@ def image(execute, tmp_path_factory):
 def sandbox(execute, image, tmp_path_factory):
     """The image for Apptainer, as a folder, which is made in a fraction of a .sif's time."""
     folder = tmp_path_factory.mktemp("sandbox")
-    execute("podman", "save", "--format=docker-archive", "-o", folder / "image.tar", image)
-    execute(
-        "apptainer", "build", "--sandbox", folder / "image", f"docker-archive:{folder}/image.tar"
-    )
-    (folder / "image.tar").unlink()
+    # Any other format, or Apptainer's cache, compresses the layers, which takes a minute.
+    layers = folder / "layers"
+    execute("podman", "save", "--format=oci-dir", "--uncompressed", "-o", layers, image)
+    execute("apptainer", "build", "--disable-cache", "--sandbox", folder / "image", f"oci:{layers}")
+    shutil.rmtree(layers)
     return folder / "image"
 
 
