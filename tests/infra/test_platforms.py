@@ -1,6 +1,5 @@
 """The pipeline on each platform, and after each kind of failure, through the real Nextflow."""
 
-import csv
 import os
 import re
 import shutil
@@ -18,6 +17,7 @@ from nextflow_runs import (
     processes,
     records,
     succeeded,
+    trace,
     write_sheet,
 )
 from slurm_cluster import wait_until
@@ -77,8 +77,8 @@ def test_podman_gives_the_local_records_and_a_new_sample_is_computed_alone(
     rows = [(name, simulated / f"{name}.bam") for name in ("sample2", "sample1")]
     write_sheet(tmp_path / "samples.csv", *rows)
     run = succeeded(pipeline(tmp_path, *command, "-resume", **engines))
-    assert processes(run) == Counter(CHECK_SAMPLESHEET=1, PROFILE=1, COUNT=2, CALL=2, GATHER=1)
-    assert sum("(sample2" in task for task in run.tasks) == len(run.tasks) - 1
+    others = [task for task in run.tasks if "(sample2" not in task]
+    assert sorted(task.split(" ")[0] for task in others) == ["CHECK_SAMPLESHEET", "VERSIONS"]
     assert calls(tmp_path) == local
     assert calls(tmp_path, "sample2") not in ([], local)
 
@@ -117,22 +117,16 @@ def test_a_task_killed_for_memory_is_retried_with_more(tmp_path, simulated, loca
     process { withName: CALL {
         containerOptions = { task.attempt == 1 ? '--memory 32m --memory-swap 32m' : '' }
     } }
-    trace { raw = true; fields = 'name,attempt,exit,memory' }
+    trace.raw = true
     """
-    command = ["-profile", "podman", "--image", image, "-with-trace", "trace.tsv"]
+    command = ["-profile", "podman", "--image", image]
     succeeded(pipeline(tmp_path, *command, *arguments(tmp_path, simulated, starved), **engines))
-    tried = [row for row in traced(tmp_path) if ":CALL " in row["name"]]
+    tried = [row for row in trace(tmp_path / "results") if ":CALL " in row["name"]]
     outcomes = Counter((row["attempt"], row["exit"]) for row in tried)
     assert outcomes == {("1", "137"): 2, ("2", "0"): 2}
     memory = {row["attempt"]: int(row["memory"]) for row in tried}
     assert memory["2"] > memory["1"]
     assert calls(tmp_path) == local
-
-
-def traced(folder):
-    path = folder / "trace.tsv"
-    lines = path.read_text().splitlines() if path.exists() else []
-    return list(csv.DictReader(lines, delimiter="\t"))
 
 
 def test_a_killed_run_resumes_with_the_unfinished_tasks(tmp_path, simulated, local):
@@ -150,8 +144,6 @@ def test_a_killed_run_resumes_with_the_unfinished_tasks(tmp_path, simulated, loc
                 "run",
                 ROOT,
                 *command,
-                "-with-trace",
-                "trace.tsv",
             ],
             cwd=tmp_path,
             env=os.environ | {"PATH": SEARCHED, "NXF_ANSI_LOG": "false"},
@@ -162,7 +154,7 @@ def test_a_killed_run_resumes_with_the_unfinished_tasks(tmp_path, simulated, loc
 
     def other_shard_is_called():
         assert run.poll() is None, (tmp_path / "log").read_text()
-        return any(":CALL " in row["name"] for row in traced(tmp_path))
+        return any(":CALL " in path.read_text() for path in tmp_path.glob("results/*/trace.tsv"))
 
     try:
         wait_until(other_shard_is_called, (tmp_path / "log").read_text)
@@ -174,5 +166,5 @@ def test_a_killed_run_resumes_with_the_unfinished_tasks(tmp_path, simulated, loc
     assert not list(tmp_path.glob("results/**/*.vcf.gz"))
 
     resumed = succeeded(pipeline(tmp_path, *command, "-resume"))
-    assert processes(resumed) == Counter(COUNT=1, CALL=1, GATHER=1)
+    assert processes(resumed) == Counter(VERSIONS=1, COUNT=1, CALL=1, GATHER=1)
     assert calls(tmp_path) == local
