@@ -119,7 +119,7 @@ workflow CALL_JOINTLY {
         complete = RECOUNT(toCount, prior, reference, union, '', 'joint_counts')
     }
 
-    def options = flags(settings + [variants_only: !settings.alleles], ['ploidy', 'variants_only'])
+    options = flags(settings + [variants_only: !settings.alleles], ['ploidy', 'variants_only'])
     parts = CALL_COHORT(acrossSamples(byCallShard(complete, plan), cohort), prior, reference, ploidyFiles, options)
     calls = GATHER_COHORT(byKind(parts, plan.map { shards -> shards.needs.size() }), reference)
         .map { _cohort, _kind, indexed -> [indexed] }

@@ -1,4 +1,4 @@
-// It has no stub, since a stub run takes its samples from the result.
+// Its stub is the real check, since a stub run takes its samples from the result.
 process CHECK_SAMPLESHEET {
     label 'core'
     label 'light'
@@ -10,6 +10,11 @@ process CHECK_SAMPLESHEET {
     path 'samples.json'
 
     script:
+    """
+    bcaller-samplesheet -o samples.json ${sheet}
+    """
+
+    stub:
     """
     bcaller-samplesheet -o samples.json ${sheet}
     """

@@ -11,4 +11,9 @@ process VERSIONS {
     """
     bcaller-versions -o versions.json
     """
+
+    stub:
+    """
+    bcaller-versions -o versions.json
+    """
 }

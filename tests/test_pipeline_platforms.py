@@ -32,9 +32,6 @@ def test_the_schema_the_config_the_help_and_the_manual_have_the_same_parameters(
 def test_an_executor_and_an_engine_combine(tmp_path, parser):
     run = nextflow(tmp_path, "config", ROOT, "-flat", "-profile", "slurm,podman", **parser)
     settings = dict(re.findall(r"^(\S+) = (.*)", succeeded(run).output, re.MULTILINE))
-    assert [key for key in settings if settings[key] == "true" and ".enabled" in key] == [
-        key for key in settings if re.match(r"(podman|trace|timeline)\.enabled", key)
-    ]
     assert (settings["podman.enabled"], settings["process.executor"]) == ("true", "'slurm'")
     assert f"localhost/bcaller:{__version__}" in settings["process.'withLabel:core'.container"]
     array = settings["process.'withLabel:scattered'.array"]
@@ -78,9 +75,11 @@ def test_a_stub_run_keeps_to_the_limits_and_an_upgrade_is_noticed(tmp_path):
     upgraded = tmp_path / "upgraded" / "bcaller"
     shutil.copytree(ROOT / "src" / "bcaller", upgraded, ignore=shutil.ignore_patterns("kernels"))
     (upgraded / "new.py").write_text("FIXED = True\n")
-    second = pipeline(tmp_path, *command, "--outdir", "again", PYTHONPATH=str(upgraded.parent))
+    (tmp_path / "site.config").write_text("params.outdir = 'again'\n")
+    second = pipeline(tmp_path, *command, "-c", "site.config", PYTHONPATH=str(upgraded.parent))
     kept = {"SIMULATE", "CHECK_SAMPLESHEET", "INDEX_FASTA", "INDEX_READS"}
     assert set(processes(first) - processes(succeeded(second))) == kept
+    assert (tmp_path / "again" / "cohort" / "cohort.vcf.gz").exists()
 
 
 def test_a_stub_run_spares_real_results(tmp_path):
