@@ -16,9 +16,11 @@ BLOCK = 2048  # bases
 EFFECTIVE_SIZE = 50_000
 LEAST_SWITCHES = 1.0  # in a centimorgan, however large the panel
 # A copied allele is sometimes wrong, through gene conversion or a lineage that the panel lacks.
-REDRAW = 0.003  # it is then drawn afresh, at the allele's frequency
+REDRAW = 0.005  # it is then drawn afresh, at the allele's frequency
+REDRAW_INDELS = 0.02  # which recur, and which panels often get wrong
 NEW_CARRIERS = 0.03  # or gained, as if so many of the panel's haplotypes had it by chance
 PRIVATE = 0.4  # or lost: a singleton is often younger than the shared haplotype
+TRUST = 0.85  # a power on the likelihoods: neighbouring sites share reads, which the model ignores
 
 
 class Imputed(NamedTuple):
@@ -31,8 +33,9 @@ class Imputed(NamedTuple):
 def impute(panel: "Panel", centimorgans: Array, likelihoods: Array, ploidy: int) -> Imputed:
     """`likelihoods` is [allele, copies]; for a haploid sample the last column is unused."""
     frequencies = panel.counts / panel.haplotypes
-    gains = REDRAW * frequencies + NEW_CARRIERS / panel.haplotypes
-    losses = REDRAW * (1 - frequencies) + PRIVATE / np.maximum(panel.counts, 1) ** 1.5
+    redraws = np.where(panel.alleles["deleted"] == panel.alleles["inserted"], REDRAW, REDRAW_INDELS)
+    gains = redraws * frequencies + NEW_CARRIERS / panel.haplotypes
+    losses = redraws * (1 - frequencies) + PRIVATE / np.maximum(panel.counts, 1) ** 1.5
     # [allele, copied, carried], for one haplotype
     one = np.stack([np.column_stack([1 - gains, gains]), np.column_stack([losses, 1 - losses])], 1)
     if ploidy == 1:
@@ -43,6 +46,7 @@ def impute(panel: "Panel", centimorgans: Array, likelihoods: Array, ploidy: int)
         two = np.stack([_sum_of(one[:, a], one[:, b]) for a, b in ((0, 0), (0, 1), (1, 1))], 1)
         emissions = np.einsum("scg,sg->sc", two, likelihoods)
 
+    emissions **= TRUST
     chosen = np.arange(panel.haplotypes)
     if panel.haplotypes > COPIED:
         chosen = best_haplotypes(_scores(panel, emissions, frequencies), SCOUTS)

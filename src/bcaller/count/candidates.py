@@ -9,7 +9,7 @@ from bcaller.count.chains import cut_long_chains
 from bcaller.count.columns import CONFIDENCE_SCALE, Columns, depth_at
 from bcaller.count.repeats import allele_extent, describe_repeats
 from bcaller.count.schema import CANDIDATE, GENOTYPED, KNOWN, REALIGNED, REQUESTED, ROW, SHALLOW
-from bcaller.formats.alleles import copy_allele, is_indel, is_snp, set_snp, snp_key
+from bcaller.formats.alleles import allele_end, copy_allele, is_indel, is_snp, set_snp, snp_key
 from bcaller.formats.reference import N
 from bcaller.jit import Array, Record, helper, inline, kernel, signed, unsigned
 
@@ -133,9 +133,21 @@ def _list_rows(
             count += 1
 
 
+@inline
+def _may_be_deleted(row: Record, rows: Array, members: Array, columns: Columns) -> bool:
+    """Whether a known SNP that its prior could call lies under one of the locus's deletions."""
+    position, under = row["position"], False
+    for member in members:
+        under |= rows[member]["inserted"] == 0 and rows[member][
+            "position"
+        ] <= position < allele_end(rows[member])
+    doubtful = columns.noisy[position - columns.origin] or depth_at(columns, position) <= SHALLOW
+    return under and doubtful and is_snp(row) and row["flags"] & KNOWN != 0
+
+
 @helper
-def _join(rows: Array, members: Array, support: Array, reach: int) -> None:
-    """Make one realigned locus of `members`, and of requested alleles among them."""
+def _join(rows: Array, members: Array, support: Array, reach: int, columns: Columns) -> None:
+    """Make one realigned locus of `members`, and of the unsupported alleles that depend on them."""
     for _ in range(len(members) - MAX_ALLELES):
         weakest = -1
         for member in members:
@@ -147,8 +159,9 @@ def _join(rows: Array, members: Array, support: Array, reach: int) -> None:
         index -= 1
     while index < len(rows) and (index <= members[-1] or rows[index]["position"] < reach):
         row = rows[index]
-        guest = (
-            not support[index] and row["flags"] & (REQUESTED | REALIGNED) == REQUESTED and room > 0
+        guest = not support[index] and not row["flags"] & REALIGNED and room > 0
+        guest = guest and (
+            row["flags"] & REQUESTED != 0 or _may_be_deleted(row, rows, members, columns)
         )
         if guest or (support[index] and members[0] <= index <= members[-1]):
             locus, room = row["key"] if locus < 0 else locus, room - guest
@@ -195,7 +208,7 @@ def list_candidates(
         while end < count and not breaks[end]:
             end, reach = end + 1, max(reach, reaches[members[end]])
         if positions[first] != positions[end - 1] or not is_snp(rows[members[first]]):
-            _join(rows, members[first:end], support, reach)
+            _join(rows, members[first:end], support, reach, columns)
         first = end
     _group_the_rest(rows)
     return rows
