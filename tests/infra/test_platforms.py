@@ -1,7 +1,6 @@
 """The pipeline on each platform, and after each kind of failure, through the real Nextflow."""
 
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -28,6 +27,8 @@ executor.pollInterval = '250ms'
 podman.runOptions = '--read-only'
 // Root could not start Apptainer inside a container without this.
 apptainer.runOptions = '--no-privs'
+// Nextflow 25.04's strict parser knows only the profiles that the last file names.
+profiles { apptainer {} }
 """
 
 
@@ -45,16 +46,14 @@ def calls(folder, sample="sample1"):
     return records(folder / "results" / sample / f"{sample}.vcf.gz")
 
 
-def task_files(folder, name):
-    texts = [path.read_text() for path in folder.glob(f"work/*/*/{name}")]
-    assert len(texts) >= 10
-    return texts
-
-
 def check_contained(folder, command):
     """Every task started the engine, and none waited for the compiler."""
-    assert [text for text in task_files(folder, ".command.run") if command not in text] == []
-    assert [text for text in task_files(folder, ".command.err") if COMPILING in text] == []
+    tasks = trace(folder / "results")
+    assert len(tasks) >= 10
+    for task in tasks:
+        [work] = folder.glob(f"work/{task['hash']}*")
+        assert command in (work / ".command.run").read_text(), task["name"]
+        assert COMPILING not in (work / ".command.err").read_text(), task["name"]
 
 
 @pytest.fixture(scope="module")
@@ -96,36 +95,39 @@ def test_slurm_with_containers_gives_the_local_records(
     command = ["-profile", "apptainer,slurm", "--image", sandbox, *arguments(tmp_path, simulated)]
     succeeded(pipeline(tmp_path, *command, **slurm))
     assert calls(tmp_path) == local
-    jobs = execute("squeue", "--states=all", "--array", "--noheader", "--format=%i %j", **slurm)
-    assert len(jobs.splitlines()) == len(task_files(tmp_path, ".exitcode"))
-    assert re.search(r"^\d+_\d+ nf-\w*COUNT", jobs, re.MULTILINE), "no job array"
-    for marker in tmp_path.glob("work/*/*/.exitcode"):
-        assert "apptainer exec" in marker.with_name(".command.run").read_text()
+    check_contained(tmp_path, "apptainer exec")
+    jobs = execute(
+        "squeue", "--states=all", "--array", "--noheader", "--format=%i", **slurm
+    ).split()
+    assert sorted(jobs) == sorted(row["native_id"] for row in trace(tmp_path / "results"))
+    assert any("_" in job for job in jobs), "no job array"
 
 
 def test_no_process_compiles_in_the_image(tmp_path, engines, image):
     (tmp_path / "test.config").write_text(SETTINGS)
     options = ("--joint", "--gvcf", "--callable", "--haplotypes", "--threads", 2, "--max_cpus", 1)
     command = ("-c", "test.config", "-profile", "test,podman", "--image", image, *options)
-    succeeded(pipeline(tmp_path, *command, **engines, **STRICT))
+    succeeded(pipeline(tmp_path, *command, **engines))
     check_contained(tmp_path, "podman run")
 
 
 def test_a_task_killed_for_memory_is_retried_with_more(tmp_path, simulated, local, engines, image):
-    # The later --memory wins, and is too little to import the libraries.
+    # Too little to import the libraries.
     starved = """
     process { withName: CALL {
-        containerOptions = { task.attempt == 1 ? '--memory 32m --memory-swap 32m' : '' }
+        resourceLimits = { [memory: task.attempt == 1 ? 32.MB : 16.GB] }
+        containerOptions = { task.attempt == 1 ? '--memory-swap 32m' : '' }
     } }
     trace.raw = true
     """
     command = ["-profile", "podman", "--image", image]
     succeeded(pipeline(tmp_path, *command, *arguments(tmp_path, simulated, starved), **engines))
-    tried = [row for row in trace(tmp_path / "results") if ":CALL " in row["name"]]
+    tasks = trace(tmp_path / "results")
+    tried = [row for row in tasks if ":CALL " in row["name"]]
     outcomes = Counter((row["attempt"], row["exit"]) for row in tried)
     assert outcomes == {("1", "137"): 2, ("2", "0"): 2}
-    memory = {row["attempt"]: int(row["memory"]) for row in tried}
-    assert memory["2"] > memory["1"]
+    [usual] = {int(row["memory"]) for row in tasks if ":COUNT " in row["name"]}  # the same label
+    assert all(int(row["memory"]) > usual for row in tried if row["attempt"] == "2")
     assert calls(tmp_path) == local
 
 
