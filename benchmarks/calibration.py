@@ -16,7 +16,7 @@ def genotypes(sample: Sample, vcf: Path, value: str) -> dict[tuple[str, ...], tu
     """(POS, REF, ALT): (copies, `value`) for each passing allele, normalized by bcftools."""
     script = (
         'bcftools view -f PASS,. -Ou "$0"'
-        ' | bcftools annotate -x INFO,^FORMAT/GT,FORMAT/GQ --force -Ou'
+        " | bcftools annotate -x INFO,^FORMAT/GT,FORMAT/GQ --force -Ou"
         ' | bcftools norm -m- -f "$1" -Ou | bcftools query -T "$2" -f "%POS %REF %ALT [%GT $3]\n"'
     )
     command = ["bash", "-c", script, vcf, sample.reference, sample.confident, value]

@@ -113,9 +113,7 @@ def test_shards_fetch_their_own_bytes_and_give_the_local_records(folder, bucket,
         for number, contig in enumerate(pysam.FastaFile(str(folder / "reference.fa")).references)
     ]
     size = (folder / "sample1.bam").stat().st_size
-    print(
-        f"{size:,} bytes: shards {bucket.sent / size:.2f}, profile {profiling / size:.2f}"
-    )
+    print(f"{size:,} bytes: shards {bucket.sent / size:.2f}, profile {profiling / size:.2f}")
     assert size <= bucket.sent < 1.5 * size
     assert records(tmp_path / run("call", "calls.vcf.gz", *prior, *counts)) == records(
         folder / "local.vcf.gz"
