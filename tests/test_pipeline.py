@@ -25,6 +25,7 @@ from nextflow_runs import (
     write_sheet,
 )
 from range_server import serving
+from small_files import vcf_text, write_vcf
 
 from bcaller import __version__
 from bcaller.formats.reference import Reference
@@ -183,10 +184,11 @@ def test_reads_on_a_contig_that_the_fasta_lacks_end_the_run_with_the_tools_line(
 
 
 def test_an_indexed_population_of_another_build_is_named(tmp_path, data):
-    (tmp_path / "other.fa").write_text(">other\nACGT\n")
+    text = vcf_text({"other": 10}, [("other", 1, ".", "A", "C", ".", ".", "AC=1;AN=2")])
+    population = write_vcf(tmp_path / "population", text, "tbi")
     sheet = write_sheet(tmp_path / "s.csv", ("s", data / "sample1.bam"))
-    options = ("--population", data / "population.vcf.gz", "--region", "other")
-    run = pipeline(tmp_path, "--input", sheet, "--fasta", "other.fa", *options)
+    options = ("--fasta", data / "reference.fa", "--population", population)
+    run = pipeline(tmp_path, "--input", sheet, *options)
     assert run.status == 1
     assert re.search(r"^bcaller: error: .*population.vcf.gz: has contigs", run.output, re.MULTILINE)
 
