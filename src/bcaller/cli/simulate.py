@@ -8,12 +8,12 @@ import click
 from click.core import ParameterSource
 
 from bcaller.cli import options
-from bcaller.simulate.options import LIMITS, SimulationOptions
+from bcaller.simulate.options import DAMAGE, LIMITS, PCR_ERROR, UMI_KINDS, SimulationOptions
 
 
 def _number(name: str, meaning: str) -> Callable[[Any], Any]:
     default = getattr(SimulationOptions, name)
-    kind = click.FloatRange if isinstance(default, float) else click.IntRange
+    kind: Any = click.IntRange if isinstance(default, int) else click.FloatRange
     flag = f"--{name.replace('_', '-')}"
     return click.option(flag, type=kind(*LIMITS[name]), default=default, help=meaning)
 
@@ -29,16 +29,49 @@ def _number(name: str, meaning: str) -> Callable[[Any], Any]:
 @_number("length", "Bases in each of them.")
 @_number("panel_size", "People in the population panel.")
 @_number("samples", "Donors to sequence. They are not in the panel.")
-@_number("depth", "Mean depth of each donor's reads.")
+@_number("depth", "Mean depth of each donor's reads; with UMIs, in molecules.")
 @_number("read_length", "Bases in each read of a pair.")
 @_number("fragment_length", "Mean length of the sequenced fragments.")
+@click.option(
+    "--umi",
+    type=click.Choice(UMI_KINDS, case_sensitive=False),
+    default="none",
+    help="Read each molecule several times, tagged in RX: one strand of it, or both.",
+)
+@_number("umi_length", "Bases in a UMI. A duplex molecule has two.")
+@_number("family_size", "Mean read pairs from each strand that is read.")
+@_number("both_strands", "Share of duplex molecules of which both strands are read.")
+@_number("damage", f"Errors a base that all a strand's reads share; with UMIs, {DAMAGE:g}.")
+@_number("pcr_error", f"Errors a base that only a pair's mates share; with UMIs, {PCR_ERROR:g}.")
+@_number("umi_error", "Errors a base in reading a UMI.")
+@_number("spikes", "Variants to put in a fraction of each donor's molecules.")
+@click.option(
+    "--spike-fraction",
+    "spike_fractions",
+    type=click.FloatRange(0, 1, min_open=True),
+    multiple=True,
+    default=SimulationOptions.spike_fractions,
+    help="That fraction. If it is repeated, the spikes take each in turn.",
+)
 @options.threads
 @click.pass_context
 def command(context: click.Context, /, output: Path, **settings: Any) -> None:
     """Make a reference, a population panel, and donors' reads with their truth."""
-    for name in ("contigs", "length"):
-        if settings["fasta"] and context.get_parameter_source(name) != ParameterSource.DEFAULT:
-            raise click.UsageError(f"--{name} is for a made reference; with -f, choose by -r")
+    unused: dict[str, str] = {}
+    if settings["fasta"]:
+        unused |= dict.fromkeys(
+            ["contigs", "length"], "is for a made reference; with -f, choose by -r"
+        )
+    if settings["umi"] == "none":
+        unused |= dict.fromkeys(["umi_length", "family_size", "umi_error"], "needs --umi")
+    if settings["umi"] != "duplex":
+        unused["both_strands"] = "needs --umi duplex"
+    if not settings["spikes"]:
+        unused["spike_fractions"] = "needs --spikes"
+    for option in context.command.params:
+        name = str(option.name)
+        if name in unused and context.get_parameter_source(name) != ParameterSource.DEFAULT:
+            raise click.UsageError(f"{option.opts[0]} {unused[name]}")
 
     from bcaller.simulate.dataset import simulate
 

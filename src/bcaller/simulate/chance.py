@@ -11,6 +11,7 @@ class Job(IntEnum):
     REFERENCE = 0
     POPULATION = 1
     READS = 2
+    SPIKES = 3
 
 
 def generator(seed: int, job: Job, *place: int) -> np.random.Generator:

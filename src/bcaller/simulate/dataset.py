@@ -24,6 +24,7 @@ from bcaller.simulate.donor import Donor
 from bcaller.simulate.genome import write_reference
 from bcaller.simulate.options import SimulationOptions
 from bcaller.simulate.population import COUNTS, GENOTYPE, Variants, stretches, vcf_lines
+from bcaller.simulate.spikes import DEFINITIONS
 
 __all__ = ["SimulationOptions", "simulate"]
 
@@ -37,6 +38,7 @@ class _Sample(NamedTuple):
     donor: Donor
     write_truth: Callable[[bytes], object]
     write_reads: Callable[[bytes], object]
+    write_spikes: Callable[[bytes], object] | None
 
 
 def simulate(folder: Path, options: SimulationOptions) -> None:
@@ -57,8 +59,8 @@ def _write_all(folder: Path, options: SimulationOptions) -> None:
         write_reference(folder / "reference.fa", options)
     reference = Reference(options.fasta or folder / "reference.fa")
     regions = select_regions(reference, options.regions, None) or Regions.whole(reference)
-    _write_confident(folder / "confident.bed", reference, regions, options)
-    donors = [Donor(number, reference, options) for number in range(options.samples)]
+    confident = _write_confident(folder / "confident.bed", reference, regions, options)
+    donors = [Donor(number, reference, confident, options) for number in range(options.samples)]
     rows = (f"{d.name},{d.name}.bam,{d.name}.truth.vcf.gz,confident.bed\n" for d in donors)
     (folder / "samples.csv").write_text("sample,reads,truth,confident\n" + "".join(rows))
 
@@ -66,7 +68,7 @@ def _write_all(folder: Path, options: SimulationOptions) -> None:
         people = [f"person{number + 1}" for number in range(options.panel_size)]
         header = header_text(reference, [*COUNTS, GENOTYPE], people)
         write = stack.enter_context(vcf_writer(folder / "population.vcf.gz", reference, header))
-        samples = [_open_sample(stack, folder, reference, donor) for donor in donors]
+        samples = [_open_sample(stack, folder, reference, donor, options) for donor in donors]
         workers = stack.enter_context(Workers(options.threads))
         advance = stack.enter_context(progress("simulating", regions.bases))
         for region in regions:
@@ -79,15 +81,21 @@ def _write_all(folder: Path, options: SimulationOptions) -> None:
                     advance((stretch.end - stretch.start) / len(samples))
 
 
-def _open_sample(stack: ExitStack, folder: Path, reference: Reference, donor: Donor) -> _Sample:
+def _open_sample(
+    stack: ExitStack, folder: Path, reference: Reference, donor: Donor, options: SimulationOptions
+) -> _Sample:
     name = donor.name
     groups = [f"@RG\tID:{each}\tSM:{name}\tLB:{name}\tPL:ILLUMINA" for each in donor.read_groups]
     reads = sorted_header(reference, [*groups, f"@PG\tID:bcaller\tPN:bcaller\tVN:{__version__}"])
     truth = header_text(reference, [GENOTYPE], [name])
+    spikes = vcf_writer(
+        folder / f"{name}.spikes.vcf.gz", reference, header_text(reference, DEFINITIONS, [name])
+    )
     return _Sample(
         donor,
         stack.enter_context(vcf_writer(folder / f"{name}.truth.vcf.gz", reference, truth)),
         stack.enter_context(bam_writer(folder / f"{name}.bam", reads)),
+        stack.enter_context(spikes) if options.spikes else None,
     )
 
 
@@ -98,11 +106,13 @@ def _extend_sample(
     sample.write_truth(bgzf.compress(vcf_lines(reference, region.contig, own, counted=False)))
     for records in sample.donor.records(region, stretch, own):
         sample.write_reads(bgzf.compress(records, COMPRESSION))
+    if sample.write_spikes and stretch.end == region.end:
+        sample.write_spikes(bgzf.compress(sample.donor.spikes.finish_region(region.contig)))
 
 
 def _write_confident(
     path: Path, reference: Reference, regions: Regions, options: SimulationOptions
-) -> None:
+) -> Regions:
     """All that is a fragment's length from any N or edge, where the depth tapers."""
     runs = [np.empty((0, 3), np.int64)]
     for contig, start, end in regions.cells(_SCAN_BASES):
@@ -121,3 +131,4 @@ def _write_confident(
     path.write_text(
         "".join(f"{reference.names[c]}\t{start}\t{end}\n" for c, start, end in confident)
     )
+    return confident

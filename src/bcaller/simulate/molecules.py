@@ -53,13 +53,14 @@ def _apply(bases: Array, places: Array, window: Array, origin: int, alleles: Arr
 
 @helper
 def copy_fragment(
-    bases: Array, places: Array, haplotype: Haplotype, start: int, state: Array
-) -> bool:
-    """Fill `bases` and `places` from `start`, with slippage. False if it meets an N or the end."""
+    bases: Array, places: Array, haplotype: Haplotype, start: int, stop: int, state: Array
+) -> int:
+    """Copy from `start`, with slippage, until `stop` or until `bases` and `places` are full.
+
+    Returns the copy's length, or 0 if it meets an N.
+    """
     size, source = 0, start
-    while size < len(bases):
-        if source >= len(haplotype.bases):
-            return False
+    while size < len(bases) and source < stop:
         period = haplotype.periods[np.uint64(source)]
         if period and size and uniform(state) < haplotype.slippage[source]:
             if uniform(state) < SLIPPAGE_DELETES:
@@ -76,7 +77,7 @@ def copy_fragment(
                     break
         base = haplotype.bases[np.uint64(source)]
         if base == N:
-            return False
+            return 0
         bases[np.uint64(size)], places[np.uint64(size)] = base, haplotype.places[np.uint64(source)]
         size, source = size + 1, source + 1
-    return True
+    return size

@@ -1,5 +1,7 @@
 """Where mutations fall and what they are, at human rates. Who carries them is `genealogy`'s job."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from bcaller.formats.alleles import ALLELE, MAX_SHIFT, repeat_end, set_allele, vcf_positions
@@ -22,32 +24,9 @@ _SIZE_SHARES = _SIZES**-1.7 / (_SIZES**-1.7).sum()
 _MARGIN = 2 * MAX_SHIFT + LONGEST_INDEL
 
 
-def draw_mutations(
-    random: np.random.Generator, reference: Reference, span: Span, scale: float
-) -> tuple[Array, Array]:
-    """Distinct alleles whose POS is in `span`, in VCF order, at `scale` times the rates above.
-
-    Also returns where each one's repeat ends.
-    """
-    origin = span.start - _MARGIN
-    bases = reference.fetch(span.contig, origin, span.end + _MARGIN)
-    kinds = [kind(random, bases, scale) for kind in (_snps, _indels, _repeat_indels)]
-    offsets, deleted, inserted, letters = map(np.concatenate, zip(*kinds, strict=True))
-    inside = (offsets > MAX_SHIFT) & (offsets + deleted < len(bases))
-    columns = (column[inside] for column in (offsets + origin, deleted, inserted, letters))
-    alleles = np.zeros(inside.sum(), ALLELE)
-    ends = _left_align(alleles, bases, origin, *columns)
-    starts = vcf_positions(alleles)
-    anchored = (ends > 0) & (alleles["position"] > 0)
-    usable = np.flatnonzero(anchored & (starts >= span.start) & (starts < span.end))
-    unknown = np.cumsum(bases == N)
-    usable = usable[unknown[starts[usable] - origin - 1] == unknown[ends[usable] - origin - 1]]
-    usable = usable[np.unique(alleles["key"][usable], return_index=True)[1]]
-    return alleles[usable], ends[usable]
-
-
 # Each kind of mutation gives offsets, bases deleted, bases inserted, and a row of those bases.
 Mutations = tuple[Array, Array, Array, Array]
+Kinds = Sequence[Callable[[np.random.Generator, Array, float], Mutations]]
 
 
 def _scatter(random: np.random.Generator, count: int, rate: float) -> Array:
@@ -89,6 +68,34 @@ def _repeat_indels(random: np.random.Generator, bases: Array, scale: float) -> M
     deletes = random.random(len(offsets)) < 0.5
     letters = bases[offsets[:, None] + (_SIZES - 1) % period[:, None]]
     return offsets, sizes * deletes, sizes * ~deletes, letters
+
+
+GERMLINE: Kinds = (_snps, _indels, _repeat_indels)
+SOMATIC: Kinds = (_snps, _indels)  # as where mismatch repair works
+
+
+def draw_mutations(
+    random: np.random.Generator, reference: Reference, span: Span, scale: float, kinds: Kinds
+) -> tuple[Array, Array]:
+    """Distinct alleles whose POS is in `span`, in VCF order, at `scale` times the rates above.
+
+    Also returns where each one's repeat ends.
+    """
+    origin = span.start - _MARGIN
+    bases = reference.fetch(span.contig, origin, span.end + _MARGIN)
+    drawn = [kind(random, bases, scale) for kind in kinds]
+    offsets, deleted, inserted, letters = map(np.concatenate, zip(*drawn, strict=True))
+    inside = (offsets > MAX_SHIFT) & (offsets + deleted < len(bases))
+    columns = (column[inside] for column in (offsets + origin, deleted, inserted, letters))
+    alleles = np.zeros(inside.sum(), ALLELE)
+    ends = _left_align(alleles, bases, origin, *columns)
+    starts = vcf_positions(alleles)
+    anchored = (ends > 0) & (alleles["position"] > 0)
+    usable = np.flatnonzero(anchored & (starts >= span.start) & (starts < span.end))
+    unknown = np.cumsum(bases == N)
+    usable = usable[unknown[starts[usable] - origin - 1] == unknown[ends[usable] - origin - 1]]
+    usable = usable[np.unique(alleles["key"][usable], return_index=True)[1]]
+    return alleles[usable], ends[usable]
 
 
 @kernel

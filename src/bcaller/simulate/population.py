@@ -13,7 +13,7 @@ from bcaller.formats.text import Text, concat, numerals
 from bcaller.jit import Array
 from bcaller.simulate.chance import Job, generator
 from bcaller.simulate.genealogy import inherit, length_bound, random_tree
-from bcaller.simulate.mutations import draw_mutations
+from bcaller.simulate.mutations import GERMLINE, draw_mutations
 from bcaller.simulate.options import SimulationOptions
 
 STRETCH_BASES = 250_000
@@ -49,7 +49,7 @@ def stretches(
     for start in range(region.start, region.end, size):
         span = Span(region.contig, start, min(start + size, region.end))
         # The rates are for two haplotypes, between which lie two units of branch.
-        alleles, ends = draw_mutations(random, reference, span, bound / 2)
+        alleles, ends = draw_mutations(random, reference, span, bound / 2, GERMLINE)
         alleles, ends = alleles[ends < region.end], ends[ends < region.end]
         points = random.uniform(0, bound, len(alleles))
         carriers = inherit(tree, start, vcf_positions(alleles), ends, points)
@@ -68,6 +68,13 @@ def vcf_lines(reference: Reference, contig: int, variants: Variants, counted: bo
         counts = carriers.sum(axis=1)
         frequencies = numerals(counts / haplotypes, 6)
         info = concat("AC=", numerals(counts), f";AN={haplotypes};AF=", frequencies)
+    return site_lines(reference, contig, alleles, info, as_rows(genotypes))
+
+
+def site_lines(
+    reference: Reference, contig: int, alleles: Array, info: Text | str, genotypes: Text | str
+) -> bytes:
+    """One record for each allele. Each of a row's genotypes has a tab before it."""
     refs, alts = spell(reference, contig, alleles)
     site: list[Text | str] = [
         f"{reference.names[contig]}\t",
@@ -82,7 +89,7 @@ def vcf_lines(reference: Reference, contig: int, variants: Variants, counted: bo
         "\t.\tPASS\t",
         info,
         "\tGT",
-        as_rows(genotypes),
+        genotypes,
         "\n",
     ]
     return concat(*columns).data.tobytes()

@@ -29,6 +29,7 @@ class Pairs(NamedTuple):
     starts: Array  # in the reference window
     ends: Array
     edits: Array
+    fragments: Array  # which of those given each pair is from; not indexed by mate
 
 
 def sequence(
@@ -45,7 +46,7 @@ def sequence(
         np.empty((*shape, read_length), np.uint8),
         np.empty((*shape, read_length), np.uint8),
         np.empty((*shape, read_length), np.uint32),
-        *(np.zeros(shape, np.int64) for _ in range(4)),
+        *(np.zeros(size, np.int64) for size in [shape] * 4 + [shape[:1]]),
     )
     cycles = FIRST_POOR + (LAST_POOR - FIRST_POOR) * np.linspace(0, 1, read_length) ** 2
     poor = np.array([cycles, cycles[::-1]]) * _MASK
@@ -73,9 +74,11 @@ def _sequence(
     places = np.empty(read_length, np.int32)
     count = 0
     for row in range(len(starts)):
-        length = lengths[row]
-        if not copy_fragment(fragment[:length], fragment_places, haplotype, starts[row], state):
+        start, length, stop = starts[row], lengths[row], len(haplotype.bases)
+        size = copy_fragment(fragment[:length], fragment_places, haplotype, start, stop, state)
+        if size < length:
             continue
+        pairs.fragments[count] = row
         for mate in range(2):
             bases, skipped = pairs.bases[count, mate], mate * (length - read_length)
             for index in range(read_length):
