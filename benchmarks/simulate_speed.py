@@ -44,6 +44,7 @@ def main() -> None:
             "--length 2000000 --panel-size 3000",
             "--length 2000000 --samples 100 --depth 1",
             "--length 20000 --depth 3000",
+            "--length 20000 --depth 5000 --umi duplex --spikes 50",
         ):
             cost = simulate(folder, *options.split())
             rows.append([f"`{options}`", cost.cpu, round(cost.megabytes)])

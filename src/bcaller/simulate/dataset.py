@@ -61,8 +61,9 @@ def _write_all(folder: Path, options: SimulationOptions) -> None:
     regions = select_regions(reference, options.regions, None) or Regions.whole(reference)
     confident = _write_confident(folder / "confident.bed", reference, regions, options)
     donors = [Donor(number, reference, confident, options) for number in range(options.samples)]
-    rows = (f"{d.name},{d.name}.bam,{d.name}.truth.vcf.gz,confident.bed\n" for d in donors)
-    (folder / "samples.csv").write_text("sample,reads,truth,confident\n" + "".join(rows))
+    column, umi = ("", "") if options.umi == "none" else (",umi", f",{options.umi}")
+    rows = (f"{d.name},{d.name}.bam,{d.name}.truth.vcf.gz,confident.bed{umi}\n" for d in donors)
+    (folder / "samples.csv").write_text(f"sample,reads,truth,confident{column}\n" + "".join(rows))
 
     with ExitStack() as stack:
         people = [f"person{number + 1}" for number in range(options.panel_size)]
