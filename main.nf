@@ -10,9 +10,11 @@ include { LIST_ALLELES } from './modules/list_alleles.nf'
 include { PLAN_SHARDS } from './modules/plan_shards.nf'
 include { PROFILE } from './modules/profile.nf'
 include { BUILD_PRIOR } from './modules/stages/build_prior.nf'
+include { CONSENSUS } from './modules/stages/consensus.nf'
 include { INPUTS } from './modules/stages/inputs.nf'
+include { WITH_NORMALS } from './modules/stages/normals.nf'
 include { checkStubsSpare ; givenPrior ; inputFile ; listedFiles ; stageable ; withVcfIndex } from './modules/support/files.nf'
-include { helpText ; readSettings ; repeatToolError } from './modules/support/parameters.nf'
+include { helpText ; normalNames ; readSettings ; repeatToolError } from './modules/support/parameters.nf'
 include { checkPlatform } from './modules/support/platform.nf'
 include { recordRun } from './modules/support/record.nf'
 include { acrossSamples ; byCallShard ; byKind ; readPlan } from './modules/support/shards.nf'
@@ -29,11 +31,11 @@ workflow {
         checkPlatform(settings)
         checkStubsSpare(settings.outdir)
         repeatToolError(workflow)
-        GERMLINE(settings)
+        CALL_SAMPLES(settings)
     }
 }
 
-workflow GERMLINE {
+workflow CALL_SAMPLES {
     take:
     settings
 
@@ -57,7 +59,6 @@ workflow GERMLINE {
 
     INPUTS(settings)
     reference = INPUTS.out.reference
-    reads = INPUTS.out.reads
     indexedPopulation = INPUTS.out.population.map { vcfs, indexes -> [indexes ? vcfs : [], indexes] }
     plan = PLAN_SHARDS(reference, regions, alleles, indexedPopulation, flags(settings, ['region', 'shard_size']), versions)
         .map { listing -> readPlan(listing) }
@@ -67,12 +68,13 @@ workflow GERMLINE {
         ? BUILD_PRIOR(INPUTS.out.population, plan.map { shards -> shards.prior }, reference, genes, maps, building, versions)
         : existingPrior
 
+    reads = CONSENSUS(INPUTS.out.reads, INPUTS.out.umis, plan.map { shards -> shards.consensus }, reference, settings)
     toCount = reads
         .join(PROFILE(reads, reference, stageable(inputFile('primers', settings.primers)), profiling, versions))
         .combine(plan.flatMap { shards -> shards.count.values().toList() })
     counts = COUNT(toCount, prior, reference, alleles, flags(settings, ['model']), 'counts')
 
-    evidence = byCallShard(counts, plan).combine(INPUTS.out.sexes, by: 0)
+    evidence = WITH_NORMALS(byCallShard(counts, plan), normalNames(settings)).combine(INPUTS.out.sexes, by: 0)
     parts = CALL(evidence, prior, reference, ploidyFiles, calling, settings.subMap(['gvcf', 'callable']))
     calls = GATHER(byKind(parts, plan.map { shards -> shards.needs.size() }), reference)
         .filter { _sample, kind, _files -> kind == 'vcf.gz' }

@@ -7,7 +7,7 @@ process CALL {
     label 'scattered'
 
     input:
-    tuple val(sample), path(shard), path(counts), val(sex)
+    tuple val(sample), path(shard), path(counts), path(normals, stageAs: 'normal?/*', arity: '0..*'), val(sex)
     tuple path(prior, stageAs: 'prior/*'), val(priorUrl)
     path reference, stageAs: 'reference/*'
     tuple path(par, stageAs: 'par/*'), path(haploid, stageAs: 'haploid/*')
@@ -23,7 +23,7 @@ process CALL {
         ${extras.gvcf ? "--gvcf ${shard.baseName}.g.vcf.gz" : ''} \\
         ${extras.callable ? "--callable ${shard.baseName}.callable.bed" : ''} \\
         ${fileFlags([prior: priorUrl ?: prior, par: par, haploid_regions: haploid])} \\
-        ${sex ? "--sex ${sex}" : ''} ${options} ${counts}
+        ${sex ? "--sex ${sex}" : ''} ${normals.collect { normal -> "--normal ${normal}" }.join(' ')} ${options} ${counts}
     """
 
     stub:

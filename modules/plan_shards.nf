@@ -23,7 +23,8 @@ process PLAN_SHARDS {
     stub:
     """
     mkdir shards
-    touch shards/{prior,count,call}.bed
-    echo '{"prior": ["prior.bed"], "count": ["count.bed"], "call": {"call.bed": ["count.bed"]}}' >shards/plan.json
+    touch shards/{prior,consensus,count,call}.bed
+    echo '{"prior": ["prior.bed"], "consensus": ["consensus.bed"], "count": ["count.bed"], "call": {"call.bed": ["count.bed"]}}' \\
+        >shards/plan.json
     """
 }

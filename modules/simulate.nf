@@ -14,6 +14,6 @@ process SIMULATE {
     """
     mkdir simulated
     touch simulated/{reference.fa,population.vcf.gz,population.vcf.gz.tbi,sample1.bam,sample1.truth.vcf.gz}
-    printf '%s\\n' sample,reads,truth sample1,sample1.bam,sample1.truth.vcf.gz >simulated/samples.csv
+    printf '%s\\n' sample,reads,truth,umi sample1,sample1.bam,sample1.truth.vcf.gz,duplex >simulated/samples.csv
     """
 }

@@ -70,9 +70,9 @@ def tool(*arguments):
     assert main([*map(str, arguments)]) == 0
 
 
-def write_sheet(path, *rows):
+def write_sheet(path, *rows, columns=("sample", "reads", "truth", "confident", "sex")):
     with path.open("w", newline="") as handle:
-        csv.writer(handle).writerows([("sample", "reads", "truth", "confident", "sex"), *rows])
+        csv.writer(handle).writerows([columns, *rows])
     return path
 
 

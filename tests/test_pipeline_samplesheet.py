@@ -65,7 +65,6 @@ def test_a_sheet_as_people_save_it_gives_the_clean_result(tmp_path, text):
         ("sample,reads\nCohort,a.bam\n", "cannot name its results folder"),
         ("sample,reads\npipeline_info,a.bam\n", "cannot name its results folder"),
         ("sample,reads\na,ftp://h/a.bam\n", "line 2: ftp://h/a.bam cannot be read by byte ranges"),
-        ("sample,reads,umi\na,a.bam,RX\n", "line 2: column umi is not supported yet"),
     ],
 )
 def test_each_rule_has_its_message(tmp_path, capsys, text, message):
@@ -103,6 +102,34 @@ def test_a_sex_has_several_spellings(tmp_path):
     rows = "".join(f"s{number},a.bam,{sex}\n" for number, sex in enumerate(spellings))
     _, samples = check(tmp_path, "sample,reads,Sex\n" + rows)
     assert [row["sex"] for row in samples] == ["female"] * 3 + ["male"] * 3 + [None] * 3
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["", "No", "FALSE", "none", "NA", "off", "0"], None),
+        (["yes", "True", "SINGLE", "simplex", "on", "1", "RX", "rx"], (False, "RX", None)),
+        (["Duplex", "paired", "yes, duplex", "duplex+RX"], (True, "RX", None)),
+        (["ox", "single OX"], (False, "OX", None)),
+        (["duplex tag:Za"], (True, "Za", None)),
+        (["name:_", "NAME=_ single"], (False, None, "_")),
+        (["duplex name::", "Name::, duplex"], (True, None, ":")),
+        (["name:+"], (False, None, "+")),
+    ],
+)
+def test_a_umi_has_several_spellings(tmp_path, cells, expected):
+    rows = "".join(f's{number},a.bam,"{cell}"\n' for number, cell in enumerate(cells))
+    _, samples = check(tmp_path, "sample,reads,UMI\n" + rows)
+    assert {row["umi"] and tuple(row["umi"].values()) for row in samples} == {expected}
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["maybe", "12", "+", "NNNNNN", "single duplex", "duplex no", "RX name:_", "name", "name:x"],
+)
+def test_an_unclear_umi_is_refused(tmp_path, capsys, cell):
+    assert check(tmp_path, f"sample,reads,umi\na,a.bam,\nb,b.bam,{cell}\n") == (1, None)
+    assert f"line 3: umi {cell} is not understood; write no, single" in capsys.readouterr().err
 
 
 def test_what_is_passed_over_is_reported(tmp_path, capsys):

@@ -45,6 +45,9 @@ def test_each_base_has_one_owner_which_gets_exactly_its_evidence(job):
     assert joined(shard.regions for shard in plan.call) == list(wanted or genome)
     assert joined(plan.count) == list(context(wanted or genome, reference))
     assert [span for shard in plan.prior for span in shard] == list(genome)
+    assert joined(plan.consensus) == list(genome)
+    for widened, counted in zip(plan.consensus, plan.count, strict=True):
+        assert list(widened & counted) == list(counted)
     for shard in plan.call:
         reach = context(shard.regions, reference)
         assert shard.needs == [n for n, counted in enumerate(plan.count) if counted & reach]

@@ -4,7 +4,7 @@ include { INDEX_READS } from '../index_reads.nf'
 include { SIMULATE } from '../simulate.nf'
 include { checkOutputsSpare ; inputFile ; listedFiles ; locateSamples } from '../support/files.nf'
 include { stageable ; withFastaIndex ; withReadsIndex ; withVcfIndex } from '../support/files.nf'
-include { checkSexes } from '../support/parameters.nf'
+include { checkSamples } from '../support/parameters.nf'
 
 // The run's files, checked and indexed. Nothing comes out until the whole samplesheet has passed.
 workflow INPUTS {
@@ -35,7 +35,7 @@ workflow INPUTS {
         .combine(given)
         .map { listing, run ->
             def samples = locateSamples(listing, run.sheet)
-            checkSexes(settings, samples, run.sheet)
+            checkSamples(settings, samples, run.sheet)
             checkOutputsSpare(settings, samples, run.population)
             run + [samples: samples]
         }
@@ -63,6 +63,7 @@ workflow INPUTS {
         [pairs*.first(), pairs.every { pair -> pair.size() == 2 } ? pairs*.last() : []]
     }
     sexes = samples.map { sample -> [sample.id, sample.sex] }
+    umis = samples.map { sample -> [sample.id, sample.umi] }
     truths = samples
         .filter { sample -> sample.truth != [] }
         .map { sample -> [sample.id, stageable(sample.truth), stageable(sample.confident)] }
@@ -72,5 +73,6 @@ workflow INPUTS {
     reads // sample, [reads, index], or with no files their URL
     population // once: the files, and their indexes if all have one
     sexes // sample, its sex or '', in the sheet's order
+    umis // sample, [duplex:, tag:, separator:] or an empty map
     truths // sample, truth, confident
 }

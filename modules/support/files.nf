@@ -22,8 +22,8 @@ def isUrl(text) {
 }
 
 // A path as a task's two inputs: the files to stage, and the URL to read instead.
-def stagedOrUrl(path) {
-    return isUrl(path.toUriString()) ? [[], path.toUriString()] : [stageable(path), '']
+def stagedOrUrl(path, indexes = []) {
+    return isUrl(path.toUriString()) ? [[], path.toUriString()] : [stageable([path] + indexes), '']
 }
 
 def givenPrior(value) {
@@ -56,7 +56,7 @@ def listedFiles(name, given) {
 def locateSamples(listing, sheet) {
     def problems = []
     def samples = readJson(listing).collect { row ->
-        def sample = [id: row.id, line: row.line, sex: row.sex ?: '']
+        def sample = [id: row.id, line: row.line, sex: row.sex ?: '', umi: [:] + (row.umi ?: [:])]
         def columns = (isUrl(row.reads) ? [] : ['reads']) + ['truth', 'confident']
         columns.each { column ->
             def found = row[column] ? candidates(row[column], sheet) : []
@@ -103,13 +103,14 @@ def checkOutputsSpare(settings, samples, population) {
     def names = samples*.id.collectMany { id ->
         kinds.collect { kind -> "${id}/${id}.${kind}" } + scores.collect { folder -> "${id}/${folder}/annotated.vcf.gz" }
     }
+    names += samples.findAll { sample -> sample.umi }.collect { sample -> "${sample.id}/${sample.id}.consensus.bam" }
     if (settings.joint) {
         names += ['cohort/cohort.vcf.gz'] + (settings.alleles ? [] : ['cohort/cohort.alleles.vcf.gz'])
     }
     def results = names.collect { name -> file("${settings.outdir}/${name}", glob: false) }
     def inputs = ['regions_file', 'par', 'haploid_regions', 'alleles'].collect { name -> inputFile(name, settings[name]) }
     def replaced = results.findAll { path -> path.exists() }.collect { path -> realPath(path) }.toSet()
-    def clash = (inputs + population + samples*.truth + samples*.confident).flatten().find { path -> realPath(path) in replaced }
+    def clash = (inputs + population + samples*.reads + samples*.truth + samples*.confident).flatten().find { path -> realPath(path) in replaced }
     if (clash) {
         error("${clash}: is an input, and this run would replace it; choose another --outdir")
     }

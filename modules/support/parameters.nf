@@ -79,6 +79,10 @@ def refuseSecret(source, value) {
     }
 }
 
+def hasGenotypes(settings) {
+    return settings.model in [null, 'genotype']
+}
+
 def checkTogether(settings) {
     def building = ['window', 'haplotypes', 'genetic_map', 'genes', 'ancestry'].find { name -> settings[name] }
     if (settings.simulate) {
@@ -96,8 +100,11 @@ def checkTogether(settings) {
         error("--${building}: applies to a new prior; give --population too, or leave it out")
     }
     def genotyping = ['gvcf', 'callable', 'alleles', 'joint', 'haploid_regions'].find { name -> settings[name] }
-    if (settings.model == 'beta' && (genotyping || settings.ploidy == '1')) {
-        error("--model beta and --${genotyping ?: 'ploidy'}: exclude each other; use the default model")
+    if (!hasGenotypes(settings) && (genotyping || settings.ploidy == '1')) {
+        error("--model ${settings.model} and --${genotyping ?: 'ploidy'}: exclude each other; use the default model")
+    }
+    if (settings.normals && settings.model != 'low-frequency') {
+        error('--normals: needs --model low-frequency; give that too, or leave it out')
     }
     if (settings.alleles && (settings.gvcf || settings.callable)) {
         error("--alleles and --${settings.gvcf ? 'gvcf' : 'callable'}: exclude each other; make two runs")
@@ -107,10 +114,25 @@ def checkTogether(settings) {
     }
 }
 
-def checkSexes(settings, samples, sheet) {
+def normalNames(settings) {
+    return settings.normals ? settings.normals.tokenize(',')*.trim().unique() : []
+}
+
+// The parameters that depend on the sheet's rows.
+def checkSamples(settings, samples, sheet) {
     def sexed = samples.find { sample -> sample.sex }
-    if (settings.model == 'beta' && sexed) {
-        error("${sheet}, line ${sexed.line}: gives a sex, and --model beta has no ploidy; leave it empty, or use the default model")
+    if (!hasGenotypes(settings) && sexed) {
+        error("${sheet}, line ${sexed.line}: gives a sex, and --model ${settings.model} has no ploidy; leave it empty, or use the default model")
+    }
+    (normalNames(settings) - samples*.id).each { name ->
+        error("--normals ${name}: is not a sample of ${sheet}; give names from its sample column")
+    }
+    def tuning = ['umi_strategy', 'consensus_min_reads', 'consensus_min_quality'].find { name -> settings[name] }
+    if (tuning && !samples.any { sample -> sample.umi }) {
+        error("--${tuning}: applies to samples with UMIs, and ${sheet} has none; fill in its umi column")
+    }
+    if (settings.umi_strategy && samples.every { sample -> !sample.umi || sample.umi.duplex }) {
+        error("--umi_strategy: applies to single UMIs, and those of ${sheet} are duplex; leave it out")
     }
 }
 

@@ -12,6 +12,7 @@ def readPlan(listing) {
     }
     return [
         prior: plan['prior'].collect { name -> listing.resolveSibling(name) },
+        consensus: plan['consensus'].collect { name -> listing.resolveSibling(name) },
         count: plan['count'].collectEntries { name -> [name, listing.resolveSibling(name)] },
         needs: plan['call'],
         users: users,

@@ -11,7 +11,7 @@ from bcaller.cli import options
 def command(output: Path, sheet: Path) -> None:
     """Check the pipeline's samplesheet.
 
-    SHEET has the columns sample and reads, and may have sex, truth and confident.
+    SHEET has the columns sample and reads, and may have sex, umi, truth and confident.
     """
     from bcaller.pipeline.samplesheet import write_samples
 

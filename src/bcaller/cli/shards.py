@@ -38,7 +38,7 @@ def command(
     alleles: Path | None,
     population: tuple[Path, ...],
 ) -> None:
-    """Plan the shards of prior, count and call.
+    """Plan the shards of prior, consensus, count and call.
 
     Each chromosome is a shard, and small contigs are packed together. Any POPULATION files are
     checked for a contig of the reference.

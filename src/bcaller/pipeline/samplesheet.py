@@ -16,10 +16,10 @@ from bcaller.formats.output import staged
 from bcaller.formats.remote import is_url
 from bcaller.formats.tables import read_rows
 from bcaller.formats.vcf_output import check_sample_name
+from bcaller.pipeline.umi_column import Umi, read_umi
 
 REQUIRED = ("sample", "reads")
-UNSUPPORTED = ("umi",)
-COLUMNS = (*REQUIRED, "truth", "confident", "sex", *UNSUPPORTED)
+COLUMNS = (*REQUIRED, "truth", "confident", "sex", "umi")
 MAX_NAME_BYTES = 200  # leaves room for suffixes in a file name of 255
 
 _NO_VALUE = ("", ".", "-", "na", "n/a", "#n/a", "none", "null")
@@ -46,6 +46,7 @@ class Sample:
     truth: str | None
     confident: str | None
     sex: str | None
+    umi: Umi | None
 
 
 def read_samplesheet(path: Path) -> list[Sample]:
@@ -131,16 +132,13 @@ def _sample(path: Path, line: int, header: list[str], cells: list[str]) -> Sampl
         )
     if "confident" in given and "truth" not in given:
         raise InputError(source, "has confident regions but no truth", "give both, or neither")
-    for column in UNSUPPORTED:
-        if column in given:
-            raise InputError(source, f"column {column} is not supported yet", "leave it empty")
     sex = given.get("sex", "unknown")
     if sex.lower() not in _SEXES:
         raise InputError(
             source, f"sex {sex} is not understood", "write female or male, or leave it empty"
         )
     files = given["reads"], given.get("truth"), given.get("confident")
-    return Sample(line, name, *files, _SEXES[sex.lower()])
+    return Sample(line, name, *files, _SEXES[sex.lower()], read_umi(given.get("umi", "no"), source))
 
 
 def write_samples(sheet: Path, output: Path) -> None:

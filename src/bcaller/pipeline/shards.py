@@ -35,6 +35,7 @@ class Plan:
     """Each list is in reference order, and its members do not overlap."""
 
     prior: list[Regions]
+    consensus: list[Regions]
     count: list[Regions]
     call: list[CallShard]
 
@@ -57,7 +58,21 @@ def plan_shards(reference: Reference, wanted: Regions | None, size: int | None =
                 np.searchsorted(starts, [reach.min(), reach.max() - 1], "right") - 1
             ]
             call.append(CallShard(owned, list(range(first, last + 1))))
-    return Plan(_cut(genome, MAX_CONTIG_LENGTH), count, call)
+    return Plan(_cut(genome, MAX_CONTIG_LENGTH), _widen(count, reference), count, call)
+
+
+def _widen(shards: list[Regions], reference: Reference) -> list[Regions]:
+    """Stretch each shard to where the next begins, so that together they tile the genome.
+
+    One position owns a molecule, and it may lie outside the regions that its reads reach.
+    """
+    offsets = np.concatenate([[0], np.cumsum(reference.lengths)])
+    firsts = [next(iter(shard)) for shard in shards[1:]]
+    cuts = np.array([offsets[first.contig] + first.start for first in firsts], np.int64)
+    edges = np.union1d(offsets, cuts)
+    contigs = np.searchsorted(offsets, edges[:-1], "right") - 1
+    pieces = np.column_stack([contigs, edges[:-1] - offsets[contigs], edges[1:] - offsets[contigs]])
+    return [Regions(shard) for shard in np.split(pieces, np.searchsorted(edges, cuts))]
 
 
 def _on_one_line(table: np.ndarray) -> np.ndarray:
@@ -114,5 +129,10 @@ def write_plan(plan: Plan, reference: Reference, folder: Path, inputs: Inputs = 
         prior, count = write_beds("prior", plan.prior), write_beds("count", plan.count)
         call = write_beds("call", [shard.regions for shard in plan.call])
         needs = ([count[number] for number in shard.needs] for shard in plan.call)
-        steps = {"prior": prior, "count": count, "call": dict(zip(call, needs, strict=True))}
+        steps = {
+            "prior": prior,
+            "consensus": write_beds("consensus", plan.consensus),
+            "count": count,
+            "call": dict(zip(call, needs, strict=True)),
+        }
         listing.write_text(json.dumps(steps, indent=2) + "\n")
