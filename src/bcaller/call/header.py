@@ -45,15 +45,29 @@ _FORMAT = (
     ("PS", "1", "Integer", "Phase set, named after a position at its start"),
     ("MIN_DP", "1", "Integer", "Least depth in a reference block"),
 )
+_LOW_FREQUENCY_INFO = (
+    ("DP", "1", "Integer", "Fragments that show this allele or another"),
+    ("ERRORS", "A", "Float", "Fragments that errors alone are expected to give the ALT"),
+    ("PGERM", "A", "Float", "Posterior probability that the ALT is inherited"),
+    ("GERMLINE", "0", "Flag", "The ALT is likelier inherited than not"),
+)
+_LOW_FREQUENCY_FORMAT = (
+    ("GT", "1", "String", "0/1 for any fraction under 0.9, and 1/1 from there"),
+    *(field for field in _FORMAT if field[0] in ("DP", "AD")),
+    ("AF", "A", "Float", "Fraction of molecules with the ALT: the posterior median, errors aside"),
+    ("AFCI", "2", "Float", "95% credible interval of AF"),
+    ("PREAL", "A", "Float", "Posterior probability that the ALT is no error or artefact"),
+)
 
 
 def call_header(reference: Reference, samples: Sequence[str], model: str) -> str:
     """The same for every shard of a run, so that shards can be joined as they are."""
     lines = [f"bcaller_model={model}", 'ALT=<ID=*,Description="Any allele that is not listed">']
     lines += [f'FILTER=<ID={name},Description="{meaning}">' for name, meaning in FILTERS.items()]
+    own = (_LOW_FREQUENCY_INFO, _LOW_FREQUENCY_FORMAT) if model == "low-frequency" else None
     lines += [
         f'{kind}=<ID={name},Number={number},Type={type_name},Description="{meaning}">'
-        for kind, fields in (("INFO", _INFO), ("FORMAT", _FORMAT))
+        for kind, fields in zip(("INFO", "FORMAT"), own or (_INFO, _FORMAT), strict=True)
         for name, number, type_name, meaning in fields
     ]
     return header_text(reference, lines, samples)

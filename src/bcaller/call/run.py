@@ -15,7 +15,7 @@ from bcaller.call.chunk import Chunk, Cohort, carries_alt
 from bcaller.call.header import call_header
 from bcaller.call.ploidy import sample_ploidies
 from bcaller.call.sources import CountsSource, file_kind, open_counts, open_reads
-from bcaller.count.run import Job, open_prior, report_fates
+from bcaller.count.run import LOW_FREQUENCY, Job, open_prior, report_fates
 from bcaller.count.schema import CHUNK, with_flanks
 from bcaller.count.wanted import Requests
 from bcaller.errors import InputError
@@ -49,10 +49,12 @@ class CallJob(Job):
     variants_only: bool = False
     coverage: float | None = None
     min_theta: float = MIN_THETA
+    normal: tuple[Location, ...] = ()
+    min_probability: float = 0.9
 
     @property
     def inputs(self) -> list[Location | None]:
-        return [*super().inputs, self.par, self.haploid_regions]
+        return [*super().inputs, self.par, self.haploid_regions, *self.normal]
 
 
 class _Written(NamedTuple):
@@ -111,6 +113,10 @@ def _each_chunk(
 
 def call_variants(paths: Sequence[Location], job: CallJob) -> None:
     """Write a VCF from counts files, or from reads files of one sample each."""
+    if job.model == LOW_FREQUENCY:
+        return _call_low_frequency(paths, job)
+    if job.normal:
+        raise InputError("--normal", "is for --model low-frequency", "add that, or leave it out")
     if job.model == "beta" and len(paths) == 1 and file_kind(paths[0]) == "variants":
         return _call_pileup_vcf(cast(Path, paths[0]), job)
     inputs = [*paths, *job.inputs]
@@ -270,6 +276,36 @@ def _call_pileup_vcf(path: Path, job: CallJob) -> None:
     with vcf_writer(job.output, reference, header, [path, *job.inputs]) as write:
         for tallies in pileup.tallies(select_regions(reference, job.regions, job.bed)):
             write(bgzf.compress(beta_lines(reference, prior, tallies, depth, job.min_theta)))
+
+
+def _call_low_frequency(paths: Sequence[Location], job: CallJob) -> None:
+    from bcaller.call.low_frequency import LowFrequencyCaller  # the default starts sooner without
+    from bcaller.count.deep.counter import parts
+
+    model = f"--model {job.model}"
+    if job.gvcf or job.callable or job.alleles:
+        raise InputError(model, "has no gVCF, callable BED or given alleles", "leave that out")
+    if own := [path for path in job.normal if path in paths]:
+        raise InputError(own[0], "is both the sample and a normal", "give another normal")
+    with Workers(job.threads) as workers:
+        cohort, owned = open_cohort(paths, job, workers, complete=False)
+        source, *others = cohort.sources
+        if others:
+            raise InputError(model, "calls one sample at a time", "give normals with --normal")
+        caller, shares = (
+            LowFrequencyCaller(cohort, job.normal, owned, job.min_probability),
+            parts(owned),
+        )
+        header = call_header(cohort.reference, [source.profile.sample], job.model)
+        with (
+            vcf_writer(job.output, cohort.reference, header, [*paths, *job.inputs]) as write,
+            progress("calling", owned.bases) as advance,
+        ):
+            for part, lines in zip(shares, workers.map(caller.lines, shares), strict=True):
+                write(bgzf.compress(lines))
+                advance(part.bases)
+    if source.fates:
+        report_fates(source.profile.sample, source.fates)
 
 
 def list_alleles(paths: Sequence[Location], job: CallJob) -> None:

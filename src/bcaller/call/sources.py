@@ -16,7 +16,7 @@ from bcaller.count import schema
 from bcaller.count.alignments import FATES
 from bcaller.count.counter import Counter, CountOptions
 from bcaller.count.profile import Profile
-from bcaller.count.run import Job, load_profile, owned_regions
+from bcaller.count.run import LOW_FREQUENCY, RULES, Job, load_profile, owned_regions
 from bcaller.count.schema import Evidence, with_flanks
 from bcaller.count.wanted import wanted_alleles
 from bcaller.errors import InputError
@@ -55,16 +55,19 @@ class ReadsSource:
         evidence, fates = self.counter.count(
             regions, owned, wanted_alleles(span, self._prior, requested)
         )
+        self.note(fates)
+        return evidence
+
+    def note(self, fates: Array) -> None:
         with self._lock:
             self.fates.update(dict(zip(FATES, fates.tolist(), strict=True)))
-        return evidence
 
 
 class CountsSource:
     def __init__(
         self, files: Sequence["CountsFile"], reference: Reference, prior: "Prior | None"
     ) -> None:
-        self.profile = files[0].provenance.profile
+        self.files, self.profile = files, files[0].provenance.profile
         self.fates: dict[str, int] = {}
         self.requested = files[0].provenance.requested
         copying = bool(
@@ -174,7 +177,7 @@ def open_counts(
     unaware = [
         each[0].path
         for each in by_sample.values()
-        if prior and each[0].provenance.prior != prior.identity
+        if prior and job.model != LOW_FREQUENCY and each[0].provenance.prior != prior.identity
     ]
     if unaware:
         log.warning(
@@ -203,11 +206,16 @@ def open_counts(
     return list(sources), owned
 
 
-def _check_fit(file: "CountsFile", job: Job) -> None:
-    if job.model == "beta" and not file.provenance.every_mismatch:
+def check_rule(file: "CountsFile", model: str) -> None:
+    if file.provenance.rule not in RULES[model]:
+        lacking = "likelihoods" if file.provenance.rule == LOW_FREQUENCY else "weak sites"
         raise InputError(
-            file.path, "lacks the weak sites that this model needs", "count with --model beta"
+            file.path, f"lacks the {lacking} that this model needs", f"count with --model {model}"
         )
+
+
+def _check_fit(file: "CountsFile", job: Job) -> None:
+    check_rule(file, job.model)
     if job.alleles and not file.provenance.requested:
         raise _lacks_alleles(file)
 

@@ -43,6 +43,18 @@ _OUTPUT = click.Path(path_type=Path)
     default=0.005,
     help="beta: the least THETA to report.",
 )
+@click.option(
+    "--normal",
+    type=options.FILE_OR_URL,
+    multiple=True,
+    help="low-frequency: a normal's reads or counts, to learn each site's errors. May be repeated.",
+)
+@click.option(
+    "--min-probability",
+    type=click.FloatRange(0, 1),
+    default=0.9,
+    help="low-frequency: the least probability of being real to report.",
+)
 @sample_options.profile
 @sample_options.reads
 @options.threads
@@ -52,6 +64,7 @@ _OUTPUT = click.Path(path_type=Path)
 def command(inputs: tuple[Path, ...], **given: Any) -> None:
     """Call genotypes from counts or reads. Several samples are called jointly.
 
+    The low-frequency model finds alleles in a small fraction of one sample's deep reads.
     The beta model also takes a VCF from `bcftools mpileup -a INFO/AD`.
     """
     from bcaller.call.run import CallJob, call_variants

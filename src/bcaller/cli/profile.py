@@ -9,6 +9,7 @@ from bcaller.cli import options, sample_options
 @click.command()
 @options.fasta
 @options.output("Profile to write, as JSON.")
+@sample_options.model
 @sample_options.reads
 @click.option("--whole-genome", is_flag=True, help="Refuse reads on contigs that the FASTA lacks.")
 @options.threads

@@ -25,7 +25,7 @@ profile = click.option(
 )
 model = click.option(
     "--model",
-    type=click.Choice(["genotype", "beta"]),
+    type=click.Choice(["genotype", "beta", "low-frequency"]),
     default="genotype",
     help="The calling model.",
 )

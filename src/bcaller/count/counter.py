@@ -58,7 +58,7 @@ class Counter:
         """Evidence for the loci that begin in `regions`: whole cells of the grid, on one contig."""
         parts, fates = [], np.zeros(len(FATES), np.int64)
         chosen = self.selection(regions.contigs[0])
-        for stretch in _stretches(regions):
+        for stretch in stretches(regions):
             for window, data, records in self._windows(stretch, regions):
                 alignments, outcomes = align(data, records, chosen)
                 starts = np.ascontiguousarray(records["start"])
@@ -138,7 +138,7 @@ def wanted_reach(span: Span) -> Span:
     return Span(span.contig, max(span.start - _CANDIDATES_BEFORE, 0), span.end + _CANDIDATES_AFTER)
 
 
-def _stretches(regions: Regions) -> Iterator[Span]:
+def stretches(regions: Regions) -> Iterator[Span]:
     """Regions of one contig, joined where they are near."""
     contigs, starts, ends = regions.table().T
     apart = starts[1:] - ends[:-1] > _SEEK_DISTANCE

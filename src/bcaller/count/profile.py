@@ -4,7 +4,7 @@ import dataclasses
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,10 @@ from bcaller.count.sample import ReadFilters
 from bcaller.errors import InputError
 from bcaller.formats.output import Inputs, staged
 from bcaller.formats.vcf_output import check_sample_name
+from bcaller.jit import Array
+
+if TYPE_CHECKING:
+    from bcaller.count.deep.noise import Noise
 
 FORMAT, VERSION = "bcaller-profile", 1
 _SHAPES = {
@@ -36,6 +40,17 @@ class Profile:
     base_errors: list[float]  # by stated quality
     damage: list[list[float]]  # further errors, by [kind of read, base read]
     indel_errors: list[list[float]]  # of a read across a repeat, by [unit length, copies]
+    low_frequency: dict[str, Any] | None = None  # the fields of `count.deep.noise.Noise`
+
+    def noise(self) -> "Noise":
+        from bcaller.count.deep.noise import Noise  # the default model starts sooner without it
+
+        assert self.low_frequency
+        return Noise(**{name: np.array(each, float) for name, each in self.low_frequency.items()})
+
+    def with_noise(self, noise: "Noise") -> "Profile":
+        fields = {name: rounded(values) for name, values in vars(noise).items()}
+        return dataclasses.replace(self, low_frequency=fields)
 
     def error_model(self) -> ErrorModel:
         bases, damage, indels = (np.array(getattr(self, name)) for name in _SHAPES)
@@ -43,7 +58,10 @@ class Profile:
         return build_error_model(bases, damage, indels, float(self.artefacts), depth)
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, "version": VERSION, **dataclasses.asdict(self)}
+        fields = dataclasses.asdict(self)
+        if self.low_frequency is None:
+            del fields["low_frequency"]
+        return {"format": FORMAT, "version": VERSION, **fields}
 
     @staticmethod
     def from_json(stored: Any, source: object) -> "Profile":
@@ -56,10 +74,17 @@ class Profile:
             profile = Profile(**fields | {"filters": ReadFilters(**fields["filters"])})
             if not (_valid_measures(profile) and _valid_filters(profile.filters)):
                 raise ValueError
+            if profile.low_frequency is not None and not _valid_noise(profile.low_frequency):
+                raise ValueError
         except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             raise _not_a_profile(source) from error
         check_sample_name(profile.sample, source)
         return profile
+
+
+def rounded(rates: Array) -> list:  # type: ignore[type-arg]
+    """Three figures: enough, and the same on every machine."""
+    return np.vectorize(lambda rate: float(f"{rate:.3g}"))(rates).tolist()
 
 
 def _within(values: Any, low: float, high: float, shape: tuple[int, ...] = ()) -> bool:
@@ -81,6 +106,14 @@ def _valid_measures(profile: Profile) -> bool:
             _within(getattr(profile, name), 1e-9 * (name != "damage"), 1, shape)
             for name, shape in _SHAPES.items()
         )
+    )
+
+
+def _valid_noise(fields: dict[str, Any]) -> bool:
+    from bcaller.count.deep.noise import SHAPES
+
+    return fields.keys() == SHAPES.keys() and all(
+        _within(fields[name], 1e-30, 1e9, shape) for name, shape in SHAPES.items()
     )
 
 

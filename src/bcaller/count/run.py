@@ -30,6 +30,14 @@ from bcaller.progress import progress
 if TYPE_CHECKING:
     from bcaller.prior.schema import Prior
 
+LOW_FREQUENCY = "low-frequency"
+# For each model, the rule that its counts are made under, then any other that will do.
+RULES = {
+    "genotype": ("genotype", "every-mismatch"),
+    "beta": ("every-mismatch",),
+    LOW_FREQUENCY: (LOW_FREQUENCY,),
+}
+
 log = logging.getLogger(__name__)
 
 
@@ -71,7 +79,18 @@ def open_prior(path: Location | None, reference: Reference) -> "Prior | None":
 
 
 def load_profile(job: Job, reads: ReadsFile, workers: Workers) -> Profile:
-    """The job's own profile, or else one measured now."""
+    """The job's own profile, or else one measured now, with all that the job's model needs."""
+    profile = _basic_profile(job, reads, workers)
+    if job.model != LOW_FREQUENCY or profile.low_frequency:
+        return profile
+    from bcaller.count.deep.counter import DeepCounter  # the default model starts sooner without
+    from bcaller.count.deep.survey import survey_noise
+
+    counter = DeepCounter(reads, profile.sample, profile.filters)
+    return profile.with_noise(survey_noise(counter, workers))
+
+
+def _basic_profile(job: Job, reads: ReadsFile, workers: Workers) -> Profile:
     given = job.given_filters
     if job.primers:
         given["primers"] = read_primers(job.primers, reads.reference)
@@ -119,6 +138,8 @@ def count_reads(path: Location, job: Job) -> dict[str, int]:
     """Write a sample's evidence. Returns how many reads met each fate."""
     from bcaller.count.storage import CountsWriter, Provenance, tabulate  # pyarrow is slow too
 
+    if job.model == LOW_FREQUENCY:
+        return _count_deep_reads(path, job)
     reference = Reference(job.fasta)
     reads, prior = ReadsFile(path, reference), open_prior(job.prior, reference)
     owned = owned_regions(job, reference, [reads])
@@ -139,7 +160,7 @@ def count_reads(path: Location, job: Job) -> dict[str, int]:
         profile = load_profile(job, reads, workers)
         counter = Counter(reads, profile, CountOptions(every_mismatch=job.model == "beta"))
         identity = prior.identity if prior else None
-        provenance = Provenance(profile, owned, job.model == "beta", identity, requests is not None)
+        provenance = Provenance(profile, owned, RULES[job.model][0], identity, requests is not None)
         with (
             closing(CountsWriter(partial, reference, provenance)) as writer,
             progress("counting", counted.bases) as advance,
@@ -148,6 +169,41 @@ def count_reads(path: Location, job: Job) -> dict[str, int]:
                 writer.add(span, tables)
                 totals += fates
                 advance(counted.within(span).bases)
+            tally = dict(zip(FATES, totals.tolist(), strict=True))
+            writer.finish(tally)
+    report_fates(profile.sample, tally)
+    return tally
+
+
+def _count_deep_reads(path: Location, job: Job) -> dict[str, int]:
+    from bcaller.count.deep.counter import DeepCounter, parts
+    from bcaller.count.deep.storage import SCHEMA, tabulate
+    from bcaller.count.storage import CountsWriter, Provenance
+
+    if job.alleles:
+        raise InputError(f"--model {job.model}", "counts every allele", "leave out --alleles")
+    reference = Reference(job.fasta)
+    reads = ReadsFile(path, reference)
+    owned = owned_regions(job, reference, [reads])
+
+    def count_part(part: Regions) -> tuple[Regions, list[tuple[Span, list[Any]]], Array]:
+        fates = np.zeros(len(FATES), np.int64)
+        return part, [tabulate(reference, each) for each in counter.tallies(part, fates)], fates
+
+    totals = np.zeros(len(FATES), np.int64)
+    with staged(job.output, [path, *job.inputs]) as partial, Workers(job.threads) as workers:
+        profile = load_profile(job, reads, workers)
+        counter = DeepCounter(reads, profile.sample, profile.filters)
+        provenance = Provenance(profile, owned, LOW_FREQUENCY, None, False)
+        with (
+            closing(CountsWriter(partial, reference, provenance, SCHEMA)) as writer,
+            progress("counting", owned.bases) as advance,
+        ):
+            for part, pieces, fates in workers.map(count_part, parts(owned)):
+                for piece in pieces:
+                    writer.add(*piece)
+                totals += fates
+                advance(part.bases)
             tally = dict(zip(FATES, totals.tolist(), strict=True))
             writer.finish(tally)
     report_fates(profile.sample, tally)

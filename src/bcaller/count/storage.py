@@ -55,12 +55,12 @@ class Provenance:
 
     profile: Profile
     owned: Regions
-    every_mismatch: bool
+    rule: str  # which alleles have rows: see `count.run.RULES`
     prior: str | None  # its identity
     requested: bool
 
 
-def _strings(text: Text) -> Any:
+def arrow_strings(text: Text) -> Any:
     packed = concat(text)
     offsets = pa.py_buffer(np.concatenate([[0], packed.ends]))
     return pa.LargeStringArray.from_buffers(len(text), offsets, pa.py_buffer(packed.data))
@@ -90,7 +90,11 @@ def tabulate(
         np.concatenate([[0], np.cumsum(sizes)]),
     )
     refs, alts = spell(reference, contig, rows)
-    alleles = {"pos": vcf_positions(rows) + 1, "ref": _strings(refs), "alt": _strings(alts)}
+    alleles = {
+        "pos": vcf_positions(rows) + 1,
+        "ref": arrow_strings(refs),
+        "alt": arrow_strings(alts),
+    }
     alleles |= {name: rows[name] for name in _SCALARS}
     alleles |= {name: rows[field][:, at] for name, (field, at) in _BY_KIND.items()}
     for at, name in enumerate(_LIKELIHOODS):
@@ -100,32 +104,39 @@ def tabulate(
     }
     asked = {
         "pos": requests.positions + 1,
-        "id": _strings(requests.ids),
-        "ref": _strings(requests.refs),
+        "id": arrow_strings(requests.ids),
+        "ref": arrow_strings(requests.refs),
     }
-    asked["alt"] = _strings(requests.alts.join(requests.sizes, ","))
+    asked["alt"] = arrow_strings(requests.alts.join(requests.sizes, ","))
     tables = []
     for kind, columns in zip(_KINDS_OF_ROW, (alleles, covered, asked), strict=True):
-        every = np.ones(len(columns["pos"]), np.bool_)
         columns["owned"] = owned.contains(contig, columns["pos"] - 1)
-        columns["kind"] = _strings(where(every, kind, ""))
-        columns["contig"] = _strings(where(every, reference.names[contig], ""))
-        arrays = [
-            pa.array(columns[field.name], field.type)
-            if field.name in columns
-            else pa.nulls(len(every), field.type)
-            for field in _SCHEMA
-        ]
-        tables.append(pa.Table.from_arrays(arrays, schema=_SCHEMA))
+        tables.append(arrow_table(_SCHEMA, kind, reference.names[contig], columns))
     return tables
 
 
+def arrow_table(layout: Any, kind: str, contig_name: str, columns: dict[str, Any]) -> Any:
+    """Rows of one kind. The columns that are not given are null."""
+    every = np.ones(len(columns["pos"]), np.bool_)
+    columns["kind"] = arrow_strings(where(every, kind, ""))
+    columns["contig"] = arrow_strings(where(every, contig_name, ""))
+    arrays = [
+        pa.array(columns[field.name], field.type)
+        if field.name in columns
+        else pa.nulls(len(every), field.type)
+        for field in layout
+    ]
+    return pa.Table.from_arrays(arrays, schema=layout)
+
+
 class CountsWriter:
-    def __init__(self, path: Path, reference: Reference, provenance: Provenance) -> None:
+    def __init__(
+        self, path: Path, reference: Reference, provenance: Provenance, layout: Any = _SCHEMA
+    ) -> None:
         self._reference, self._provenance = reference, provenance
         self._writer = pq.ParquetWriter(
             path,
-            _SCHEMA,
+            layout,
             compression="zstd",
             use_dictionary=["kind", "contig"],
             write_statistics=["contig", "pos"],
@@ -161,7 +172,7 @@ class CountsWriter:
             "contigs": dict(zip(reference.names, reference.lengths, strict=True)),
             "regions": provenance.owned.table().tolist(),
             "profile": provenance.profile.to_json(),
-            "rule": "every-mismatch" if provenance.every_mismatch else "genotype",
+            "rule": provenance.rule,
             "prior": provenance.prior,
             "requested": provenance.requested,
             "reads": fates,
@@ -178,7 +189,7 @@ class CountsFile:
 
     def __init__(self, path: Path, reference: Reference) -> None:
         self.path, self._reference = path, reference
-        with self._reading():
+        with self.reading():
             stored = json.loads(pq.read_metadata(path).metadata[_METADATA])
             if stored["version"] > VERSION:
                 raise InputError(
@@ -193,7 +204,7 @@ class CountsFile:
             self.provenance = Provenance(
                 Profile.from_json(stored["profile"], path),
                 Regions(regions),
-                stored["rule"] == "every-mismatch",
+                stored["rule"],
                 stored["prior"],
                 stored["requested"],
             )
@@ -205,14 +216,14 @@ class CountsFile:
     def evidence(self, regions: Regions) -> Evidence:
         """The loci and blocks that begin in `regions`, which lie on one contig."""
         (span,) = regions.cells(1 << 31)
-        with self._reading():
-            parts = [self._evidence(span.contig, *tables[:2]) for tables in self._tables(span)]
+        with self.reading():
+            parts = [self._evidence(span.contig, *tables[:2]) for tables in self.tables(span)]
         return schema.concatenate(parts).within(regions)
 
     def requests(self, span: Span) -> Sites:
         parts = []
-        with self._reading():
-            for _, _, table in self._tables(span):
+        with self.reading():
+            for _, _, table in self.tables(span):
                 positions = table["pos"].to_numpy().astype(np.int64) - 1
                 ids, refs, alts = (
                     _text(table[name].cast(pa.large_string())) for name in ("id", "ref", "alt")
@@ -224,7 +235,8 @@ class CountsFile:
                 )
         return merge_sites(parts).between(span.start, span.end)
 
-    def _tables(self, span: Span) -> Iterator[list[Any]]:
+    def tables(self, span: Span) -> Iterator[list[Any]]:
+        """For each piece that touches the span, a table of each kind of row."""
         for start, end, group, first, *sizes in self._pieces.get(span.contig, ()):
             if start < span.end and span.start < end:
                 table, firsts = _row_group(self, group), first + np.cumsum([0, *sizes[:-1]])
@@ -252,12 +264,10 @@ class CountsFile:
             and rows["artefact"].max(initial=0) < len(schema.ARTEFACTS)
         ):
             raise ValueError
-        self._check_bases(
-            contig, rows[:: len(rows) // 8 + 1], alleles["ref"][:: len(rows) // 8 + 1]
-        )
+        self.check_bases(contig, rows[:: len(rows) // 8 + 1], alleles["ref"][:: len(rows) // 8 + 1])
         return Evidence(rows, np.column_stack(costs), blocks)
 
-    def _check_bases(self, contig: int, rows: Array, refs: Any) -> None:
+    def check_bases(self, contig: int, rows: Array, refs: Any) -> None:
         for index, stored in enumerate(refs.to_pylist()):
             if spell(self._reference, contig, rows[index : index + 1])[0].string(0) != stored:
                 raise InputError(
@@ -267,7 +277,7 @@ class CountsFile:
                 )
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def reading(self) -> Iterator[None]:
         try:
             yield
         except (FileNotFoundError, PermissionError):
@@ -283,5 +293,6 @@ class CountsFile:
 @functools.lru_cache(maxsize=4)
 def _row_group(file: CountsFile, group: int) -> Any:
     with pq.ParquetFile(file.path, page_checksum_verification=True) as parquet:
-        names = [name for name in _SCHEMA.names if name not in ("kind", "contig", "owned")]
+        unread = ("kind", "contig", "owned")
+        names = [name for name in parquet.schema_arrow.names if name not in unread]
         return parquet.read_row_group(group, names, use_threads=False)

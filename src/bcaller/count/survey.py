@@ -13,7 +13,7 @@ from bcaller.count.alignments import MAX_BASE_QUALITY, Alignments, Selection, al
 from bcaller.count.columns import CONFIDENCE_SCALE, Columns, scan
 from bcaller.count.error_model import ErrorModel, build_error_model
 from bcaller.count.indels import find_indels
-from bcaller.count.profile import Profile
+from bcaller.count.profile import Profile, rounded
 from bcaller.count.rates import (
     STATED_ERRORS,
     fit_artefacts,
@@ -68,7 +68,7 @@ def survey(reads: ReadsFile, sample: str | None, filters: ReadFilters, workers: 
     chosen, tally, strata, budget = (
         partial(selection, reads, name, filters),
         _Tally(),
-        _strata(reads),
+        strata_of(reads),
         BUDGET,
     )
     while strata and budget > BUDGET // 20:  # what empty strata leave goes to the others
@@ -88,9 +88,9 @@ def survey(reads: ReadsFile, sample: str | None, filters: ReadFilters, workers: 
         mean_depth=round(tally.total_depth / max(int(tally.depths[1:].sum()), 1), 3),
         duplicated_depth=fit_depth(tally.depths),
         artefacts=fit_artefacts(tally.clusters, tally.depths),
-        base_errors=_rounded(base_errors),
-        damage=_rounded(damage),
-        indel_errors=_rounded(fit_indel_errors(tally.repeats)),
+        base_errors=rounded(base_errors),
+        damage=rounded(damage),
+        indel_errors=rounded(fit_indel_errors(tally.repeats)),
     )
     if profile.read_length > _LONG_READ and profile.indel_errors[1][1] > _NOISY / 4:
         log.warning(
@@ -100,12 +100,7 @@ def survey(reads: ReadsFile, sample: str | None, filters: ReadFilters, workers: 
     return profile
 
 
-def _rounded(rates: Array) -> list:  # type: ignore[type-arg]
-    """Three figures: enough, and the same on every machine."""
-    return np.vectorize(lambda rate: float(f"{rate:.3g}"))(rates).tolist()
-
-
-def _strata(reads: ReadsFile) -> list[list[Span]]:
+def strata_of(reads: ReadsFile) -> list[list[Span]]:
     """The file's contigs, end to end, in equal parts."""
     lengths = [reads.reference.lengths[contig] for contig in reads.contigs]
     offsets = np.cumsum([0, *lengths]).tolist()
