@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from bcaller.formats import bam_output, bgzf
+from bcaller.formats import bam_output, bam_writer
 from bcaller.formats.alleles import ALLELE
 from bcaller.formats.reference import Reference, encode
 from bcaller.formats.regions import Span
@@ -168,8 +168,8 @@ def test_records_read_back_as_htslib_would_make_them(tmp_path_factory, reads):
     ends = heads["position"] + lengths
     records = bam_output.encode_records(heads, ends, names, lengths << 4, bases, bases, tags)
     path = tmp_path_factory.mktemp("bam") / "unsorted.bam"
-    with bam_output.bam_writer(path, header) as write:
-        write(bgzf.compress(records.tobytes()))
+    with bam_writer.bam_writer(path, header) as write:
+        write(bam_writer.pack_records(records.tobytes()))
     with pysam.AlignmentFile(str(path)) as bam:
         for read, head, (position, letters) in zip(bam, heads, reads, strict=True):
             qualities = "".join(chr(33 + "ACGTN".index(letter)) for letter in letters)

@@ -2,10 +2,18 @@
 
 import numpy as np
 
-from bcaller.formats.memory import load_int32, load_uint8, load_uint16, load_uint32, move_bytes
+from bcaller.formats.memory import (
+    load_int32,
+    load_uint8,
+    load_uint16,
+    load_uint32,
+    move_bytes,
+    store,
+)
 from bcaller.jit import Array, Record, helper, inline, kernel, signed
 
 PAIRED, PROPER_PAIR, UNMAPPED, MATE_UNMAPPED, REVERSE = 0x1, 0x2, 0x4, 0x8, 0x10
+MATE_REVERSE, FIRST_OF_PAIR = 0x20, 0x40
 SECOND_OF_PAIR, SECONDARY, FAILED_QC, DUPLICATE, SUPPLEMENTARY = 0x80, 0x100, 0x200, 0x400, 0x800
 
 MATCH, INSERTION, DELETION, SKIP, SOFT_CLIP, HARD_CLIP, PADDING, EQUAL, MISMATCH = range(9)
@@ -37,6 +45,7 @@ RECORD = np.dtype(
 
 # Why `index_records` stopped.
 NEEDS_MORE, PAST_SPAN, CORRUPT, UNSORTED = range(4)
+ANYWHERE = (-2, 0, 0)  # in place of a span: every record, in any order
 
 _ARRAY, _STRING, _HEX = b"BZH"
 _LONG_CIGAR = int.from_bytes(b"CG", "little")
@@ -66,6 +75,51 @@ def find_tag(data: Array, record: Record, tag: int) -> int:
             return cursor + 2
         cursor = after
     return -1
+
+
+@helper
+def find_string(data: Array, record: Record, tag: int) -> tuple[int, int]:
+    """Where a text tag's value starts and ends; (0, 0) if the record has none."""
+    start = find_tag(data, record, tag) + 1
+    if start == 0 or data[start - 1] != _STRING:
+        return 0, 0
+    end = start
+    while load_uint8(data, end):
+        end += 1
+    return start, end
+
+
+def tag_code(name: str) -> int:
+    return int.from_bytes(name.encode(), "little")
+
+
+@inline
+def put_int32(out: Array, cursor: int, word: int) -> int:
+    store(out, cursor, np.int32(word))
+    return cursor + 4
+
+
+@inline
+def index_bin(start: int, end: int) -> int:
+    """The smallest index bin that holds an interval (section 5.3)."""
+    last = max(end - 1, start)
+    for level in range(5, 0, -1):
+        shift = 29 - 3 * level
+        if start >> shift == last >> shift:
+            return (1 << 3 * level) // 7 + (start >> shift)
+    return 0
+
+
+@inline
+def place(contig: int, position: int) -> int:
+    """One number that sorts as a sorted BAM does: no contig comes last."""
+    return (contig & 0x7FFFFFFF) << 32 | position + 1
+
+
+@inline
+def place_at(data: Array, offset: int) -> int:
+    """The `place` of the contig and position that begin at this offset."""
+    return place(load_int32(data, offset), max(load_int32(data, offset + 4), -1))
 
 
 @inline
@@ -127,6 +181,11 @@ def index_records(
         record, its_contig = records[count], load_int32(data, cursor + CONTIG_AT)
         if not (-1 <= its_contig < contigs and _describe(data, cursor, size, record)):
             return CORRUPT, cursor, count, latest
+        if contig == ANYWHERE[0]:
+            if not -1 <= load_int32(data, cursor + MATE_CONTIG_AT) < contigs:
+                return CORRUPT, cursor, count, latest
+            count, cursor = count + 1, cursor + size
+            continue
         if its_contig > contig or its_contig < 0:
             return PAST_SPAN, cursor, count, latest
         if its_contig < contig or record["start"] < latest:
@@ -140,11 +199,11 @@ def index_records(
 
 
 @kernel
-def keep_records(data: Array, records: Array, position: int) -> tuple[int, int]:
-    """Move the records that end after `position` to the front. Returns their count and size."""
+def keep_records(data: Array, records: Array, keep: Array) -> tuple[int, int]:
+    """Move the records to `keep` to the front. Returns their count and size."""
     address, count, cursor = signed(data.ctypes.data), 0, 0
     for index in range(len(records)):
-        if records[index]["end"] > position:
+        if keep[index]:
             records[count] = records[index]
             record = records[count]
             move_bytes(address + cursor, address + record["offset"], record["size"])

@@ -1,7 +1,8 @@
 """BGZF, the blocked gzip of BAM and VCF (SAM specification, section 4.1), through libdeflate."""
 
+import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import BinaryIO
 
 import deflate
@@ -12,7 +13,7 @@ MAX_BLOCK = 1 << 16
 END_OF_FILE = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _HEADER = END_OF_FILE[:16]
 _HEADER_SIZE = 18
-_WRITTEN_BLOCK = 0xFF00  # leaves room for data that does not compress
+WRITTEN_BLOCK = 0xFF00  # leaves room for data that does not compress
 _READ_SIZE = 1 << 17
 
 
@@ -53,16 +54,29 @@ def inflate_blocks(handle: BinaryIO, source: object) -> Iterator[bytearray]:
         raise damaged(source)
 
 
+def inflate_from(handle: BinaryIO, offset: int, source: object) -> Generator[bytearray]:
+    """Like `inflate_blocks`, from a virtual offset."""
+    size = handle.seek(0, os.SEEK_END)
+    handle.seek(offset >> 16)
+    blocks = inflate_blocks(handle, source)
+    first = next(blocks, bytearray())
+    if offset >> 16 > size or len(first) < offset & 0xFFFF:
+        raise damaged(source)
+    yield first[offset & 0xFFFF :]
+    yield from blocks
+
+
 def compress(data: bytes | memoryview, level: int = 4) -> bytes:
     """`data` as whole blocks. Results can be joined; a file ends with END_OF_FILE."""
-    blocks: list[bytes | bytearray] = []
-    for start in range(0, len(data), _WRITTEN_BLOCK):
-        piece = data[start : start + _WRITTEN_BLOCK]
+    return b"".join(blocks_of(data, level))
+
+
+def blocks_of(data: bytes | memoryview, level: int) -> Iterator[bytes]:
+    """A block for each WRITTEN_BLOCK bytes."""
+    for start in range(0, len(data), WRITTEN_BLOCK):
+        piece = data[start : start + WRITTEN_BLOCK]
         packed = deflate.deflate_compress(piece, level)
-        blocks += [
-            _HEADER,
-            struct.pack("<H", len(packed) + _HEADER_SIZE + 7),
-            packed,
-            struct.pack("<II", deflate.crc32(piece), len(piece)),
-        ]
-    return b"".join(blocks)
+        size = struct.pack("<H", len(packed) + _HEADER_SIZE + 7)
+        yield b"".join(
+            [_HEADER, size, packed, struct.pack("<II", deflate.crc32(piece), len(piece))]
+        )

@@ -15,6 +15,7 @@ import numpy as np
 from pysam import libchtslib  # type: ignore[attr-defined]
 
 from bcaller.formats import bam_records
+from bcaller.formats.bam_records import put_int32
 from bcaller.formats.memory import (
     call_c,
     load_int32,
@@ -23,10 +24,10 @@ from bcaller.formats.memory import (
     load_uint16,
     move_bytes,
 )
-from bcaller.jit import Array, inline, kernel, signed
+from bcaller.jit import Array, kernel, signed
 
 _DECODE_MD, _REQUIRED_FIELDS = 0, 18  # hts_fmt_option
-_ALL_BUT_TLEN_AND_TAGS = 0x16FF  # sam_fields; the read group stays
+_ALL_BUT_TLEN_AND_TAGS, _ALL = 0x16FF, 0x1FFF  # sam_fields; the first keeps the read group
 _STREAM_AT = 56  # of `fp` in htsFile
 _UNMARKED_END = 2  # from cram_eof
 _BAM1_SIZE = 72
@@ -44,7 +45,7 @@ _POS, _TID, _QUAL, _FLAG, _L_QNAME, _N_CIGAR, _L_QSEQ, _MTID, _MPOS = (
 _ISIZE, _DATA, _L_DATA = 40, 56, 64
 _LONG_CIGAR_TAG = int.from_bytes(b"CGBI", "little")
 _END, _FULL = -1, 0
-_UNPLACED = -2  # HTS_IDX_NOCOOR
+UNPLACED = -2  # HTS_IDX_NOCOOR
 
 
 class _Iterator(ctypes.Structure):
@@ -68,24 +69,24 @@ class _Iterator(ctypes.Structure):
 _library = ctypes.CDLL(libchtslib.__file__)
 
 
-def _function(name: str, result: Any, *arguments: Any) -> Any:
+def c_function(name: str, result: Any, *arguments: Any) -> Any:
     function = getattr(_library, name)
     function.restype, function.argtypes = result, arguments
     return function
 
 
-_open = _function("hts_open", c_void_p, c_char_p, c_char_p)
-_close = _function("hts_close", c_int, c_void_p)
-_check_end = _function("hts_check_EOF", c_int, c_void_p)
-_set_reference = _function("hts_set_fai_filename", c_int, c_void_p, c_char_p)
-_set_option = _function("hts_set_opt", c_int, c_void_p, c_int)  # variadic
-_load_index = _function("sam_index_load2", c_void_p, c_void_p, c_char_p, c_char_p)
-_cram_end = _function("cram_eof", c_int, c_void_p)
-_free_index = _function("hts_idx_destroy", None, c_void_p)
-_query = _function("sam_itr_queryi", POINTER(_Iterator), c_void_p, c_int, c_int64, c_int64)
-_free_iterator = _function("hts_itr_destroy", None, c_void_p)
-_new_record = _function("bam_init1", c_void_p)
-_free_record = _function("bam_destroy1", None, c_void_p)
+_open = c_function("hts_open", c_void_p, c_char_p, c_char_p)
+_close = c_function("hts_close", c_int, c_void_p)
+_check_end = c_function("hts_check_EOF", c_int, c_void_p)
+_set_reference = c_function("hts_set_fai_filename", c_int, c_void_p, c_char_p)
+_set_option = c_function("hts_set_opt", c_int, c_void_p, c_int)  # variadic
+_load_index = c_function("sam_index_load2", c_void_p, c_void_p, c_char_p, c_char_p)
+_cram_end = c_function("cram_eof", c_int, c_void_p)
+free_index = c_function("hts_idx_destroy", None, c_void_p)
+_query = c_function("sam_itr_queryi", POINTER(_Iterator), c_void_p, c_int, c_int64, c_int64)
+_free_iterator = c_function("hts_itr_destroy", None, c_void_p)
+_new_record = c_function("bam_init1", c_void_p)
+_free_record = c_function("bam_destroy1", None, c_void_p)
 _NEXT: Any = ctypes.cast(_library.hts_itr_next, c_void_p).value
 
 
@@ -94,14 +95,16 @@ class HtslibError(OSError):
 
 
 def _release(file: int, index: int | None) -> None:
-    _free_index(index)
+    free_index(index)
     _close(file)
 
 
 class IndexedFile:
     """An open BAM or CRAM with its index. For one thread at a time."""
 
-    def __init__(self, path: str, index: Path | None, cram_reference: str | None) -> None:
+    def __init__(
+        self, path: str, index: Path | None, cram_reference: str | None, tags: bool
+    ) -> None:
         self._file = _open(os.fsencode(path), b"r")
         if not self._file:
             raise HtslibError
@@ -113,7 +116,9 @@ class IndexedFile:
             if _set_reference(self._file, os.fsencode(cram_reference)):
                 raise HtslibError
             _set_option(self._file, _DECODE_MD, c_int(0))
-            _set_option(self._file, _REQUIRED_FIELDS, c_int(_ALL_BUT_TLEN_AND_TAGS))
+            _set_option(
+                self._file, _REQUIRED_FIELDS, c_int(_ALL if tags else _ALL_BUT_TLEN_AND_TAGS)
+            )
 
     def _iterator(self, contig: int, start: int, end: int) -> Any:
         iterator = _query(self._index, contig, start, end)
@@ -130,7 +135,7 @@ class IndexedFile:
 
     def end_offset(self) -> int:
         """A BAM's virtual offset after the last read that its index places; 0 if it gives none."""
-        iterator = _query(self._index, _UNPLACED, 0, 0)
+        iterator = _query(self._index, UNPLACED, 0, 0)
         offset: int = iterator.contents.curr_off if iterator else 0
         _free_iterator(iterator)
         return offset
@@ -160,13 +165,6 @@ class IndexedFile:
             _free_iterator(iterator)
 
 
-@inline
-def _put(out: Array, cursor: int, word: int) -> int:
-    for index in range(4):
-        out[cursor + index] = word >> 8 * index & 0xFF
-    return cursor + 4
-
-
 @kernel
 def _decode(
     handles: tuple[int, int, int, int], record: Array, out: Array, size: int
@@ -174,7 +172,7 @@ def _decode(
     next_function, iterator, address, file = handles
     target, cursor = signed(out.ctypes.data), 0
     while cursor < size:
-        status = call_c(next_function, 0, iterator, address, file)
+        status = call_c(next_function, (0, iterator, address, file))
         if status < 0:
             return signed(status), cursor
         source, variable = load_int64(record, _DATA), load_int32(record, _L_DATA)
@@ -195,16 +193,16 @@ def _decode(
             load_int64(record, _MPOS),
             load_int64(record, _ISIZE),
         ):
-            cursor = _put(out, cursor, word)
+            cursor = put_int32(out, cursor, word)
         move_bytes(target + cursor, source, name)
         cursor, moved = cursor + name, 4 * operations * too_long
         if too_long:  # the real CIGAR goes in a tag, as in a BAM file
-            cursor = _put(out, cursor, length << 4 | bam_records.SOFT_CLIP)
-            cursor = _put(out, cursor, bam_records.SKIP)
+            cursor = put_int32(out, cursor, length << 4 | bam_records.SOFT_CLIP)
+            cursor = put_int32(out, cursor, bam_records.SKIP)
         move_bytes(target + cursor, source + padded_name + moved, variable - padded_name - moved)
         cursor += variable - padded_name - moved
         if too_long:
-            cursor = _put(out, _put(out, cursor, _LONG_CIGAR_TAG), operations)
+            cursor = put_int32(out, put_int32(out, cursor, _LONG_CIGAR_TAG), operations)
             move_bytes(target + cursor, source + padded_name, moved)
             cursor += moved
     return _FULL, cursor

@@ -35,6 +35,27 @@ load_uint64 = _loader(types.uint64)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def store(_: Any, data: Any, offset: Any, value: Any) -> Any:
+    """Write a number at any byte offset of an array, as wide as its type."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array = context.make_array(data)(context, builder, arguments[0])
+        pointer = builder.gep(builder.bitcast(array.data, cgutils.voidptr_t), [arguments[1]])
+        pointer = builder.bitcast(pointer, arguments[2].type.as_pointer())
+        builder.store(arguments[2], pointer, align=1)
+
+    return types.void(data, types.int64, value), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def set_bits(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def move_bytes(_: Any, target_address: Any, source_address: Any, size: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         target, source = (builder.inttoptr(each, cgutils.voidptr_t) for each in arguments[:2])
@@ -52,13 +73,12 @@ def trailing_zeros(_: Any, word: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def call_c(_: Any, function_address: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:
-    """Call a C function that takes four pointers and returns an int."""
+def call_c(_: Any, function_address: Any, words: Any) -> Any:
+    """Call a C function that returns an int. `words` is a tuple of its pointers and integers."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        prototype = ir.FunctionType(ir.IntType(32), [cgutils.voidptr_t] * 4)
-        function = builder.inttoptr(arguments[0], prototype.as_pointer())
-        pointers = [builder.inttoptr(each, cgutils.voidptr_t) for each in arguments[1:]]
-        return builder.call(function, pointers)
+        values = cgutils.unpack_tuple(builder, arguments[1])
+        prototype = ir.FunctionType(ir.IntType(32), [ir.IntType(64)] * len(values))
+        return builder.call(builder.inttoptr(arguments[0], prototype.as_pointer()), values)
 
-    return types.int32(*[types.int64] * 5), generate
+    return types.int32(types.int64, types.UniTuple(types.int64, len(words))), generate

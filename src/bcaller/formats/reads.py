@@ -6,6 +6,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ import pysam
 from bcaller.errors import InputError
 from bcaller.formats import bam_records, bgzf, cram
 from bcaller.formats.htslib import HtslibError, IndexedFile
+from bcaller.formats.record_stream import BATCH_BYTES, STEP_BYTES, RecordStream, unsorted
 from bcaller.formats.reference import BASES, N, Reference
 from bcaller.formats.regions import Span
 from bcaller.formats.remote import Location, RemoteError, Url, retrying
@@ -23,17 +25,32 @@ from bcaller.jit import Array
 
 Result = TypeVar("Result")
 
-BATCH_BYTES = 1 << 22
-_STEP_BYTES = 1 << 18  # records are checked while still in the cache; also the most read in vain
 _MAX_DIGESTED = 1 << 22  # bases of a contig whose checksum is quick to compute
 _LETTERS = np.frombuffer(BASES.encode(), np.uint8)
+
+
+@contextmanager
+def open_header(
+    path: Location, opener: Callable[[], pysam.AlignmentFile]
+) -> Iterator[pysam.AlignmentFile]:
+    """A file of aligned reads, with failures to read its header put in plain words."""
+    try:
+        with opener() as file:
+            if not file.header.to_dict().get("SQ"):
+                raise InputError(path, "has no aligned reads", "align them to the reference")
+            yield file
+    except (OSError, ValueError, NotImplementedError) as error:
+        if "truncated" in str(error):
+            raise bgzf.damaged(path) from error
+        raise InputError(path, "is not a readable BAM or CRAM", "check the file") from error
 
 
 class ReadsFile:
     """The header of a reads file, matched to a reference. Safe to share among threads."""
 
-    def __init__(self, path: Location, reference: Reference) -> None:
-        self.path, self.reference = path, reference
+    def __init__(self, path: Location, reference: Reference, tags: bool = False) -> None:
+        """Of a CRAM's tags only the read group is decoded, unless `tags` asks for all."""
+        self.path, self.reference, self._tags = path, reference, tags
         # htslib looks along this path for sequences that the FASTA lacks, by default on the web.
         os.environ["REF_PATH"] = os.devnull
         self._address, self._index, self._local = str(path), None, threading.local()
@@ -74,7 +91,9 @@ class ReadsFile:
 
     def _indexed(self) -> IndexedFile:
         if getattr(self._local, "file", None) is None:
-            self._local.file = IndexedFile(self._address, self._index, self._cram_reference)
+            self._local.file = IndexedFile(
+                self._address, self._index, self._cram_reference, self._tags
+            )
         file: IndexedFile = self._local.file
         return file
 
@@ -135,21 +154,14 @@ class ReadsFile:
             raise self._undecodable()
 
     def _read_header(self) -> tuple[dict[str, Any], bool]:
-        try:
-            with self._attempt(lambda: self._open(check_sq=False)) as file:
-                header: dict[str, Any] = file.header.to_dict()
-                is_cram, is_bam, indexed = file.is_cram, file.is_bam, file.has_index()
-        except (OSError, ValueError, NotImplementedError) as error:
-            if "truncated" in str(error):
-                raise bgzf.damaged(self.path) from error
-            raise InputError(
-                self.path, "is not a readable BAM or CRAM", "check the file"
-            ) from error
-        if not header.get("SQ"):
-            raise InputError(self.path, "has no aligned reads", "align them to the reference")
+        with open_header(
+            self.path, lambda: self._attempt(lambda: self._open(check_sq=False))
+        ) as file:
+            header: dict[str, Any] = file.header.to_dict()
+            is_cram, is_bam, indexed = file.is_cram, file.is_bam, file.has_index()
         order = header.get("HD", {}).get("SO")
         if not (is_bam or is_cram) or (not indexed and order in ("queryname", "unsorted")):
-            raise self._unsorted()
+            raise unsorted(self.path)
         if not indexed:
             raise InputError(
                 self.path, "has no readable index", "sort it if need be, then run `samtools index`"
@@ -195,15 +207,19 @@ class ReadsFile:
                 "use the FASTA that they were aligned to, or choose regions with -r or -R",
             )
 
-    def stream(self, span: Span, batch_bytes: int = BATCH_BYTES) -> "RecordStream":
+    def stream(self, span: Span, batch_bytes: int = BATCH_BYTES) -> RecordStream:
         """The reads that overlap `span`. A thread reads one stream of a file at a time."""
-        return RecordStream(
-            self, span._replace(contig=self._numbers.get(span.contig, -1)), batch_bytes
-        )
+        ours = self.own_span(span)
+        bounds = ours.contig, ours.start, ours.end
+        return RecordStream(self.pieces(ours), self.path, len(self.names), bounds, batch_bytes)
 
-    def _pieces(self, span: Span) -> Generator[Any]:
+    def own_span(self, span: Span) -> Span:
+        """A span of the reference, with this file's number for its contig; -1 if it has none."""
+        return span._replace(contig=self._numbers.get(span.contig, -1))
+
+    def pieces(self, span: Span) -> Generator[Any]:
         """Uncompressed BAM, from the first record that may overlap a span of this file's contig."""
-        if span.contig < 0:
+        if span.contig == -1:
             return
         try:
             if self.is_cram:
@@ -227,7 +243,7 @@ class ReadsFile:
         def following() -> Array | None:
             nonlocal pieces
             current, pieces = (
-                pieces or islice(self._indexed().decode(*span, _STEP_BYTES), seen, None),
+                pieces or islice(self._indexed().decode(*span, STEP_BYTES), seen, None),
                 None,
             )
             piece, pieces = next(current, None), current
@@ -237,16 +253,8 @@ class ReadsFile:
             seen += 1
             yield piece
 
-    def _inflate_from(self, offset: int) -> Generator[bytes | bytearray]:
-        handle = self._bytes()
-        size = handle.seek(0, os.SEEK_END)
-        handle.seek(offset >> 16)
-        blocks = bgzf.inflate_blocks(handle, self.path)
-        first = next(blocks, b"")
-        if offset >> 16 > size or len(first) < offset & 0xFFFF:
-            raise bgzf.damaged(self.path)
-        yield first[offset & 0xFFFF :]
-        yield from blocks
+    def _inflate_from(self, offset: int) -> Generator[bytearray]:
+        return bgzf.inflate_from(self._bytes(), offset, self.path)
 
     def _undecodable(self) -> InputError:
         return InputError(
@@ -255,89 +263,3 @@ class ReadsFile:
             "the sequences' checksums differ, or it is corrupt",
             "give the very FASTA that it was written with",
         )
-
-    def _unsorted(self) -> InputError:
-        return InputError(
-            self.path,
-            "is not a BAM or CRAM sorted by coordinate, or its index is another file's",
-            "run `samtools sort`, then `samtools index`",
-        )
-
-
-class RecordStream:
-    """Checked records in file order. They stay in `data` until the reader discards them."""
-
-    def __init__(self, file: ReadsFile, span: Span, batch_bytes: int) -> None:
-        self._file, self._span, self._batch_bytes = file, span, batch_bytes
-        self._pieces = file._pieces(span)
-        self.data = np.empty(batch_bytes + 4 * _STEP_BYTES, np.uint8)
-        self._records = self._room_for(self.data)
-        self._count = self._checked = self._filled = 0
-        self._latest = -1
-        self.finished = False
-
-    @staticmethod
-    def _room_for(data: Array) -> Array:
-        return np.empty(len(data) // bam_records.NAME_AT + 1, bam_records.RECORD)
-
-    @property
-    def records(self) -> Array:
-        return self._records[: self._count]
-
-    @property
-    def frontier(self) -> int:
-        """Every read of the span that starts before this position has been read."""
-        return self._span.end if self.finished else self._latest
-
-    def read_batch(self) -> None:
-        """Read on by a batch, or by as much as is held already: deep piles cost linear time."""
-        goal = self._filled + max(self._batch_bytes, self._filled)
-        while self._filled < goal and not self.finished:
-            ended = self._fill(min(goal, self._filled + _STEP_BYTES))
-            status, self._checked, self._count, self._latest = bam_records.index_records(
-                self.data,
-                self._checked,
-                self._filled,
-                self._records,
-                self._count,
-                tuple(self._span),  # type: ignore[arg-type]
-                len(self._file.names),
-                self._latest,
-            )
-            cut_short = ended and status == bam_records.NEEDS_MORE and self._checked < self._filled
-            if status == bam_records.CORRUPT or cut_short:
-                raise InputError(
-                    self._file.path,
-                    "has a corrupt record, or an index that is another file's",
-                    "run `samtools index` again, or copy the file again",
-                )
-            if status == bam_records.UNSORTED:
-                raise self._file._unsorted()
-            self.finished = ended or status == bam_records.PAST_SPAN
-
-    def _fill(self, goal: int) -> bool:
-        """Append bytes up to `goal` or a little past it. Returns whether the file has ended."""
-        view = memoryview(self.data)  # type: ignore[arg-type]
-        for piece in self._pieces:
-            end = self._filled + len(piece)
-            if end + bam_records.SPARE_BYTES > len(view):
-                view = memoryview(self._grow(2 * end))  # type: ignore[arg-type]
-            view[self._filled : end] = piece
-            self._filled = end
-            if end >= goal:
-                return False
-        return True
-
-    def _grow(self, size: int) -> Array:
-        data, records = self.data[: self._filled], self.records
-        self.data = np.empty(size, np.uint8)
-        self._records = self._room_for(self.data)
-        self.data[: len(data)], self._records[: len(records)] = data, records
-        return self.data
-
-    def discard_before(self, position: int) -> None:
-        """Drop the records that end at or before `position`."""
-        unchecked = self.data[self._checked : self._filled]
-        self._count, self._checked = bam_records.keep_records(self.data, self.records, position)
-        self._filled = self._checked + len(unchecked)
-        self.data[self._checked : self._filled] = unchecked

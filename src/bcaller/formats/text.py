@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from bcaller.formats.memory import move_bytes
 from bcaller.jit import Array, inline, kernel
 
 _DOT, _MINUS, _PLUS, _ZERO, _EQUALS, _SEMICOLON, _LOWER_E = b".-+0=;e"
 _NUMBER_WIDTH = 22
+_SHORT = 32  # bytes that a loop copies sooner than a call does
 
 
 def _bytes(text: str) -> Array:
@@ -120,9 +122,13 @@ def concat(*parts: Text | str) -> Text:
 
 def stack(columns: Iterable[Text]) -> Text:
     """The rows of each column in turn."""
-    compact = [concat(column) for column in columns]
-    data = np.concatenate([column.data for column in compact])
-    return Text.packed(data, np.concatenate([column.lengths for column in compact]))
+    columns = list(columns)
+    lengths = np.concatenate([column.lengths for column in columns])
+    result, first = Text.packed(np.empty(lengths.sum(), np.uint8), lengths), 0
+    for column in columns:
+        _append(result.data, result.starts[first : first + len(column)].copy(), *column._arrays())
+        first += len(column)
+    return result
 
 
 def where(condition: Array, chosen: Text | str, otherwise: Text | str) -> Text:
@@ -139,9 +145,13 @@ def numerals(values: Array, places: int = 0) -> Text:
 def _append(out: Array, cursors: Array, data: Array, starts: Array, ends: Array) -> None:
     for row in range(len(starts)):
         target, source = np.uint64(cursors[row]), np.uint64(starts[row])
-        for offset in range(np.uint64(ends[row] - starts[row])):
-            out[target + offset] = data[source + offset]
-        cursors[row] += ends[row] - starts[row]
+        length = ends[row] - starts[row]
+        if length > _SHORT:
+            move_bytes(out.ctypes.data + target, data.ctypes.data + source, length)
+        else:
+            for offset in range(np.uint64(length)):
+                out[target + offset] = data[source + offset]
+        cursors[row] += length
 
 
 @inline

@@ -13,7 +13,7 @@ import numpy as np
 from bcaller import __version__
 from bcaller.errors import InputError
 from bcaller.formats import bgzf
-from bcaller.formats.bam_output import bam_writer, sorted_header
+from bcaller.formats.bam_writer import Packed, bam_writer, pack_records, sorted_header
 from bcaller.formats.output import staged
 from bcaller.formats.reference import N, Reference
 from bcaller.formats.regions import Regions, Span, select_regions
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 class _Sample(NamedTuple):
     donor: Donor
     write_truth: Callable[[bytes], object]
-    write_reads: Callable[[bytes], object]
+    write_reads: Callable[[Packed], object]
     write_spikes: Callable[[bytes], object] | None
 
 
@@ -106,7 +106,7 @@ def _extend_sample(
     own = variants.carried_by(sample.donor.haplotypes)
     sample.write_truth(bgzf.compress(vcf_lines(reference, region.contig, own, counted=False)))
     for records in sample.donor.records(region, stretch, own):
-        sample.write_reads(bgzf.compress(records, COMPRESSION))
+        sample.write_reads(pack_records(records, COMPRESSION))
     if sample.write_spikes and stretch.end == region.end:
         sample.write_spikes(bgzf.compress(sample.donor.spikes.finish_region(region.contig)))
 
