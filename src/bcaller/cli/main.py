@@ -17,6 +17,7 @@ from bcaller.errors import InputError
 
 # Each is `command` in the module of that name, in the order of the data flow.
 TOOLS = (
+    "consensus",
     "prior",
     "profile",
     "count",

@@ -16,6 +16,7 @@ class _FileOrUrl(click.ParamType):  # type: ignore[type-arg]
         return Url(value) if is_url(value) else INPUT_FILE.convert(value, param, ctx)
 
 
+Decorator = Callable[[Any], Any]
 FILE_OR_URL = _FileOrUrl()
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -30,8 +31,22 @@ region = click.option(
     help="Only this contig or contig:start-end (1-based, inclusive). May be repeated.",
 )
 bed = click.option("-R", "--regions-file", "bed", type=INPUT_FILE, help="Only this BED's regions.")
+sample = click.option("--sample", help="Which sample, if the file has several; otherwise its name.")
 threads = click.option("--threads", type=click.IntRange(1), default=1, help="Cores to use.")
 
 
-def output(what: str) -> Callable[[Any], Any]:
+def output(what: str) -> Decorator:
     return click.option("-o", "--output", type=click.Path(path_type=Path), required=True, help=what)
+
+
+def optional_fasta(why: str) -> Decorator:
+    return click.option("-f", "--fasta", type=INPUT_FILE, help=f"Reference FASTA. {why}")
+
+
+def together(*options: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate

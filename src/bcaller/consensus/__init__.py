@@ -1,0 +1,1 @@
+"""Group reads by molecule, and call each molecule's consensus."""
