@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.count.deep.accounts import Curves, is_indel, log_sum, variant_priors
+from bcaller.count.deep.accounts import Curves, is_indel, log_sum
 from bcaller.count.deep.likelihoods import Errors, screen
 from bcaller.count.deep.noise import Noise
+from bcaller.count.schema import SNP_RATE
 from bcaller.jit import Array
 
 _TAIL = 0.025
+_LEAST_PRIOR = 3e-5  # that some molecules have an allele; at most it is a SNP's heterozygosity
 # (shape, weight): capture, alignment and changes of copy number move germline fractions a little.
 _HETEROZYGOUS = ((50, 0.9), (6, 0.1))  # Beta(shape, shape)
 _HOMOZYGOUS = ((100, 0.9), (10, 0.1))  # Beta(shape, 1)
@@ -32,8 +34,11 @@ def posteriors(rows: Array, noise: Noise, errors: Errors, germline_odds: Array) 
     expected = np.minimum(expected, rows["depth"])
     with np.errstate(divide="ignore"):
         inherited = log_sum(np.log(germline_odds) + _germline_gains(curves))
-    real = np.logaddexp(inherited, np.log(variant_priors(rows)) + curves.slab())
-    artefacts = np.log(noise.rivals[is_indel(rows)]) + curves.rivals(rows, expected)
+    priors = np.clip(rows["rate"].astype(np.float64), _LEAST_PRIOR, SNP_RATE)
+    real = np.logaddexp(inherited, np.log(priors) + curves.slab())
+    artefacts = np.log(noise.rivals[is_indel(rows)] * priors[:, None]) + curves.rivals(
+        rows, expected
+    )
     false = np.column_stack([np.zeros(len(rows)), artefacts])
     total = np.logaddexp(real, log_sum(false))
     return Posteriors(

@@ -16,7 +16,8 @@ from bcaller.count.pile import Window
 from bcaller.count.profile import Profile
 from bcaller.count.sample import choose_sample, selection
 from bcaller.count.schema import BLOCK, GRID, Evidence, take
-from bcaller.formats.reads import BATCH_BYTES, ReadsFile
+from bcaller.formats.reads import ReadsFile
+from bcaller.formats.record_stream import BATCH_BYTES
 from bcaller.formats.regions import Regions, Span
 from bcaller.jit import Array
 

@@ -1,6 +1,7 @@
 """`bcaller profile` and `bcaller count`, as library functions."""
 
 import logging
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from bcaller.count.counter import Counter, CountOptions
 from bcaller.count.profile import Profile, read_profile, write_profile
 from bcaller.count.sample import ReadFilters, holds_sample, read_primers
 from bcaller.count.schema import CHUNK, with_flanks
-from bcaller.count.survey import survey
+from bcaller.count.survey import strata_of, survey
 from bcaller.count.wanted import Requests, wanted_alleles
 from bcaller.errors import InputError
 from bcaller.formats.output import staged
@@ -80,22 +81,26 @@ def open_prior(path: Location | None, reference: Reference) -> "Prior | None":
 
 def load_profile(job: Job, reads: ReadsFile, workers: Workers) -> Profile:
     """The job's own profile, or else one measured now, with all that the job's model needs."""
-    profile = _basic_profile(job, reads, workers)
-    if job.model != LOW_FREQUENCY or profile.low_frequency:
-        return profile
+    if job.model != LOW_FREQUENCY:
+        return _basic_profile(job, reads, workers, strata_of)
     from bcaller.count.deep.counter import DeepCounter  # the default model starts sooner without
-    from bcaller.count.deep.survey import survey_noise
+    from bcaller.count.deep.survey import deep_strata, survey_noise
 
+    profile = _basic_profile(job, reads, workers, deep_strata)
+    if profile.low_frequency:
+        return profile
     counter = DeepCounter(reads, profile.sample, profile.filters)
     return profile.with_noise(survey_noise(counter, workers))
 
 
-def _basic_profile(job: Job, reads: ReadsFile, workers: Workers) -> Profile:
+def _basic_profile(
+    job: Job, reads: ReadsFile, workers: Workers, strata: Callable[[ReadsFile], list[list[Span]]]
+) -> Profile:
     given = job.given_filters
     if job.primers:
         given["primers"] = read_primers(job.primers, reads.reference)
     if job.profile is None:
-        return survey(reads, job.sample, ReadFilters(**given), workers)
+        return survey(reads, job.sample, ReadFilters(**given), workers, strata(reads))
     profile = read_profile(job.profile)
     if not (job.sample or holds_sample(reads, profile.sample)):
         raise InputError(

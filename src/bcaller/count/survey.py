@@ -62,15 +62,16 @@ class _Tally:
             setattr(self, name, getattr(self, name) + value)
 
 
-def survey(reads: ReadsFile, sample: str | None, filters: ReadFilters, workers: Workers) -> Profile:
+def survey(
+    reads: ReadsFile,
+    sample: str | None,
+    filters: ReadFilters,
+    workers: Workers,
+    strata: list[list[Span]],
+) -> Profile:
     """The result depends on the reads alone: not on regions, threads or the file's format."""
     name = choose_sample(reads, sample)
-    chosen, tally, strata, budget = (
-        partial(selection, reads, name, filters),
-        _Tally(),
-        strata_of(reads),
-        BUDGET,
-    )
+    chosen, tally, budget = partial(selection, reads, name, filters), _Tally(), BUDGET
     while strata and budget > BUDGET // 20:  # what empty strata leave goes to the others
         share = budget // len(strata)
         results = list(workers.map(lambda spans: _visit(reads, spans, share, chosen), strata))  # noqa: B023
@@ -147,6 +148,7 @@ def _windows(reads: ReadsFile, span: Span, share: int) -> Iterator[tuple[Span, A
         end = min(int(ahead["start"][0]) + _MAX_WINDOW, span.end) if len(ahead) else span.end
         end = min(end, int(ahead["start"][last]) + 1) if last < len(ahead) else end
         if stream.frontier < end:
+            stream.discard_before(start)  # a seek can land far before the span
             stream.read_batch()
             continue
         if not len(ahead):

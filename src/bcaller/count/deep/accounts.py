@@ -8,13 +8,11 @@ from bcaller.count.deep.alleles import INSERTION
 from bcaller.count.deep.likelihoods import Errors, fraction_likelihoods
 from bcaller.count.deep.noise import RIVALS
 from bcaller.count.deep.tallies import AT_END, BOTH_MATES, CELLS, DOUBTFUL, STRATA
-from bcaller.count.schema import SNP_RATE
 from bcaller.jit import Array
 
 LEAST_FRAGMENTS = 2  # no sample is large enough to tell one fragment from an error
 LEAST_GAIN = 4.0  # in log likelihood; with less, the prior leaves a variant no chance
 LEAST_FRACTION = 1e-5
-_LEAST_INDEL_PRIOR = 1e-6
 _MOST_ARTEFACT = 0.3  # of all fragments
 
 _STRATA = np.arange(STRATA)
@@ -36,11 +34,6 @@ def log_sum(logs: Array) -> Array:
     """Of the exponentials along the last axis."""
     top = np.maximum(logs.max(-1), -1e300)
     return top + np.log(np.maximum(np.exp(logs - top[..., None]).sum(-1), 1e-300))
-
-
-def variant_priors(rows: Array) -> Array:
-    """The chance that some of a sample's molecules have each allele, before its reads are seen."""
-    return np.clip(rows["rate"].astype(np.float64), _LEAST_INDEL_PRIOR, SNP_RATE)
 
 
 def is_indel(rows: Array) -> Array:
@@ -76,22 +69,24 @@ class Curves(NamedTuple):
         """[allele, rival]: the gain of an excess that is all but confined to suspect fragments."""
         gains = np.empty((len(rows), len(RIVALS)))
         for rival, suspects in enumerate(_SUSPECTS):
-            contrasts = [
-                _split(rows, expected, strata, _ARTEFACT_RATIOS)
-                - _split(rows, expected, strata, _VARIANT_RATIOS)
-                for strata in suspects
-            ]
+            contrasts = [_contrast(rows, expected, strata) for strata in suspects]
             gains[:, rival] = log_sum(np.stack(contrasts, -1)) - np.log(len(suspects))
         return gains + self.slab(_MOST_ARTEFACT)[:, None]
 
 
-def _split(
-    rows: Array, expected: Array, strata: Array, ratios: tuple[tuple[float, float], ...]
-) -> Array:
-    """The log likelihood of how the allele's fragments fall in and out of `strata`."""
+def _contrast(rows: Array, expected: Array, strata: Array) -> Array:
+    """The log odds for an artefact, from how the allele's fragments fall in and out of `strata`."""
     share = (rows["depths"][:, strata].sum(1) / rows["depth"]).clip(1e-9, 1 - 1e-9)[:, None]
     inside, count = rows["alt_counts"][:, strata].sum(1)[:, None], rows["alt_count"][:, None]
-    ratio, weight = np.array(ratios).T
     errors = np.minimum(expected[:, None] / count, 1)
-    chance = errors * share + (1 - errors) * share / (share + (1 - share) * ratio)
-    return log_sum(np.log(weight) + inside * np.log(chance) + (count - inside) * np.log1p(-chance))
+
+    def log_likelihood(ratios: tuple[tuple[float, float], ...]) -> Array:
+        ratio, weight = np.array(ratios).T
+        chance = errors * share + (1 - errors) * share / (share + (1 - share) * ratio)
+        return log_sum(
+            np.log(weight) + inside * np.log(chance) + (count - inside) * np.log1p(-chance)
+        )
+
+    # An artefact needs suspect fragments to be in.
+    room = np.log(np.minimum(share * rows["depth"][:, None] / count, 1))[:, 0]
+    return log_likelihood(_ARTEFACT_RATIOS) - log_likelihood(_VARIANT_RATIOS) + room

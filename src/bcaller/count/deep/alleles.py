@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bcaller.count.deep.tallies import ALLELE_NOTES, CELLS, NEAR_INDEL, STRATA, Tallies
+from bcaller.count.deep.tallies import ALLELE_NOTES, CELLS, DELETED, NEAR_INDEL, STRATA, Tallies
 from bcaller.count.schema import SNP_RATE, take
 from bcaller.formats.alleles import ALLELE_FIELDS, snp_key
 from bcaller.formats.reference import N, Reference
@@ -56,7 +56,7 @@ def snps(positions: Array, counts: Array, triplets: Array, least: int) -> Array:
     rows["change"] = refs[columns] * 4 + alts
     rows["neighbours"] = triplets[columns, 0] * 5 + triplets[columns, 2]
     rows["depth"], rows["alt_count"] = totals.sum(1)[columns], totals[columns, alts]
-    rows["ref_count"] = totals[columns, refs[columns]]
+    rows["ref_count"] = totals[columns, refs[columns]] - counts[columns, DELETED, refs[columns]]
     rows["depths"] = np.einsum("csb->cs", counts)[columns]
     rows["alt_counts"] = counts[columns, :, alts]
     return rows

@@ -10,21 +10,22 @@ from bcaller.count.deep.accounts import (
     Curves,
     is_indel,
     log_sum,
-    variant_priors,
 )
 from bcaller.count.deep.alleles import CHANGES, INSERTION
 from bcaller.count.deep.likelihoods import Errors, error_likelihoods, screen
 from bcaller.count.deep.noise import REPEATS, RIVALS, SHAPES, Noise, repeat_classes
 from bcaller.count.deep.tallies import CELLS, CLASSES, NEAR_INDEL
-from bcaller.count.schema import take
+from bcaller.count.schema import SNP_RATE, take
 from bcaller.jit import Array
 
 _ROUNDS = 5
 _COUNTS = ("alt_count", "depth")
 _STATED = np.array([0.04, 4e-3, 4e-4, 6e-5, 1e-6, 1e-4]) / 3  # by class, before any is seen
 _CONTEXT_WEIGHT = 10  # errors; other factors are shrunk towards 1 by the weight of one
-_PLAINLY_VARIANT = (0.05, 0.3)  # fractions of a SNP and an indel, for the first round
-_SPREADS = 0.25 * 1.3 ** np.arange(8)
+_GERMLINE, _FIRST_VARIANT = 0.25, 0.05  # fractions; the first round takes such SNPs as variants
+_MAX_DOUBT = 0.3  # a repeat whose class is less well known says nothing of the spread
+_SPREADS = 0.25 * 1.3 ** np.arange(9)
+_QUADRATURE = np.polynomial.hermite_e.hermegauss(15)
 _TYPICAL_SPREAD, _SPREAD_DOUBT = 0.7, 0.5
 _TYPICAL_RIVAL, _RIVAL_WEIGHT, _MAX_RIVAL = 3e-6, 0.3, 0.01
 _MAX_RICHNESS = 30  # a sample may have this many times the variants of the prior
@@ -41,11 +42,10 @@ def fit_noise(rows: Array) -> Noise:
             "rivals": np.full((2, len(RIVALS)), _TYPICAL_RIVAL),
         }
     )
-    # Beside an indel, errors are the aligner's.
+    # Beside an indel, errors are the aligner's, and germline alleles are no errors at all.
     clear = rows["depths"][:, NEAR_INDEL] <= np.where(indel, 0.25, 0.05) * rows["depth"]
-    weights = clear * (
-        rows["alt_count"] <= np.take(_PLAINLY_VARIANT, indel) * rows["depth"] + 1
-    ).astype(np.float64)
+    clear &= rows["alt_count"] <= _GERMLINE * rows["depth"] + 1
+    weights = 1.0 * clear * (indel | (rows["alt_count"] <= _FIRST_VARIANT * rows["depth"] + 1))
     cells, richness = _Cells(rows), np.ones(2)
     for _ in range(_ROUNDS):
         noise, own_slips = _fit_rates(noise, cells, weights)
@@ -57,7 +57,7 @@ def fit_noise(rows: Array) -> Noise:
         odds = np.column_stack(
             [
                 np.zeros(len(some)),
-                np.log(variant_priors(some) * richness[indel[tested]]) + curves.slab(),
+                np.log(SNP_RATE * richness[indel[tested]]) + curves.slab(),
                 np.log(noise.rivals[indel[tested]]) + curves.rivals(some, expected[tested]),
             ]
         )
@@ -65,20 +65,25 @@ def fit_noise(rows: Array) -> Noise:
         weights, others = clear.astype(np.float64), np.full(len(rows), -np.inf)
         weights[tested] *= posteriors[:, 0]
         others[tested] = log_sum(odds[:, 1:])
+        plain = np.maximum(expected - errors.floors * rows["depth"], 0)
         spreads, rivals = np.empty(2), np.empty((2, len(RIVALS)))
         for kind in range(2):
-            found, own = posteriors[indel[tested] == kind].sum(0), indel == kind
-            awaited = variant_priors(rows)[own].sum()
+            own = clear & (indel == kind)
+            found = posteriors[own[tested]].sum(0)
+            awaited = SNP_RATE * own.sum()
             richness[kind] = np.clip((found[1] + 1) / (awaited + 1), 1, _MAX_RICHNESS)
             rivals[kind] = (found[2:] + _RIVAL_WEIGHT) / (
                 own.sum() + _RIVAL_WEIGHT / _TYPICAL_RIVAL
             )
-            chosen = np.flatnonzero(own & clear)
-            totals = np.array([rows[name][chosen] for name in _COUNTS] + [expected[chosen]])
+            chosen = np.flatnonzero(
+                own & (errors.variances < noise.spreads[kind] ** 2 + _MAX_DOUBT)
+            )
+            totals = np.array([rows[name][chosen] for name in _COUNTS] + [plain[chosen]])
             spreads[kind] = _fit_spread(
                 totals, others[chosen], errors.of(chosen), noise.spreads[kind]
             )
         noise = replace(noise, spreads=spreads, rivals=np.minimum(rivals, _MAX_RIVAL))
+    noise = replace(noise, rivals=noise.rivals / (SNP_RATE * richness[:, None]))
     return _fit_rates(noise, cells, weights)[0]
 
 
@@ -135,7 +140,8 @@ def _fit_rates(noise: Noise, cells: _Cells, weights: Array) -> tuple[Noise, tupl
     rates[snps] = _refined(
         rates[snps] * _STATED[:, None], shown[snps], depths[snps], (0, 2), (1, 2), (1,), (2,), ()
     )
-    rates[gaps] = _refined(rates[gaps], shown[gaps], depths[gaps], (0, 2))
+    level = _refined(rates[gaps], shown[gaps], depths[gaps], (0, 1, 2))  # that is for `slips`
+    rates[gaps] = _refined(level, shown[gaps], depths[gaps], (0, 2)) / level
     cell_rates = rates.reshape(CHANGES, CELLS)
     # However deep a site is, it is one draw of the factor that is its own.
     expected = cells.expected(cell_rates)
@@ -182,11 +188,28 @@ def _guess_slip(slips: Array, unit: int, copies: int, first: bool) -> float:
 
 def _fit_spread(totals: Array, others: Array, errors: Errors, spread: float) -> float:
     """The likeliest, where `others` is the log odds of all other accounts under `errors`."""
-    others = others + error_likelihoods(totals, errors.means, errors.variances)[0]
-    doubts, fits = errors.variances - spread**2, []
+    doubts, plain = np.maximum(errors.variances - spread**2, 0), np.isinf(others)
+    # Alleles with no other account, and much the same counts, are weighed once.
+    steps = np.rint(np.log(totals[2] + 1e-12) * 16 + 512) * 16 + np.rint(doubts * 8)
+    likeness = np.where(plain, totals[0] * (1 << 14) + steps, -1 - np.arange(len(others)))
+    _, firsts, groups, sizes = np.unique(likeness, True, True, True)
+    totals = np.array([np.bincount(groups, each, len(sizes)) / sizes for each in totals])
+    errors, doubts = errors.of(firsts), doubts[firsts]
+    others = others[firsts] + _exact_likelihoods(totals, errors.means, errors.variances)
+    fits = []
     for each in _SPREADS:
-        means = np.full(len(others), -(each**2) / 2)
-        own = error_likelihoods(totals, means, doubts + each**2)[0]
-        fits.append(np.logaddexp(own, others).sum())
+        own = _exact_likelihoods(totals, np.full(len(sizes), -(each**2) / 2), doubts + each**2)
+        fits.append((sizes * np.logaddexp(own, others)).sum())
     priors = -((np.log(_SPREADS / _TYPICAL_SPREAD) / _SPREAD_DOUBT) ** 2) / 2
     return float(_SPREADS[np.argmax(fits + priors)])
+
+
+def _exact_likelihoods(totals: Array, means: Array, variances: Array) -> Array:
+    """By Gauss-Hermite quadrature: summed up, Laplace's small errors favour wide spreads."""
+    _, modes, widths = error_likelihoods(totals, means, variances)[:, :, None]
+    (counts, depths, expected), (nodes, weights) = totals[:, :, None], _QUADRATURE
+    logs = modes + np.sqrt(widths) * nodes
+    odds = np.maximum(expected / np.maximum(depths, 1), 1e-15) * np.exp(logs)
+    terms = counts * np.log(odds) - depths * np.log1p(odds) + np.log(weights) + nodes**2 / 2
+    terms -= ((logs - means[:, None]) ** 2 / variances[:, None]) / 2
+    return log_sum(terms + np.log(widths / variances[:, None]) / 2)

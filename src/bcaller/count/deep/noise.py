@@ -47,7 +47,7 @@ class Noise:
     slips: Array  # the rate of gaining or losing one unit
     slip_variances: Array  # of its logarithm: few repeats of a class may have been seen
     spreads: Array  # the standard deviation of the logarithm of a site's own factor
-    rivals: Array  # how often an allele has each artefact of RIVALS
+    rivals: Array  # how common each artefact of RIVALS is, over how common variants are
 
     def errors(self, rows: Array, own_slips: tuple[Array, Array] | None = None) -> Errors:
         """`own_slips` replaces `slips` and `slip_variances`, with a value for each indel."""

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from bcaller.count.deep.alleles import flanked
-from bcaller.count.deep.tallies import ALLELE_NOTES, CELLS, INDEL, STRATA, Tallies
+from bcaller.count.deep.tallies import ALLELE_NOTES, CELLS, DELETED, INDEL, STRATA, Tallies
 from bcaller.count.storage import CountsFile, arrow_strings, arrow_table
 from bcaller.formats.alleles import ALLELE_FIELDS, MAX_LENGTH, spell, vcf_positions
 from bcaller.formats.reference import BASES, Reference
@@ -56,7 +56,7 @@ def tabulate(reference: Reference, tallies: Tallies) -> tuple[Span, list[Any]]:
     contig, positions, bases, indels = tallies
     letters = Text.of(BASES)[flanked(reference, tallies, 0, 0)[:, 0]]
     columns = {"pos": positions + 1, "ref": arrow_strings(letters)} | _sparse(bases)
-    columns |= dict(zip(_BY_BASE, bases[:, :CELLS].sum(1).T, strict=True))
+    columns |= dict(zip(_BY_BASE, (bases[:, :CELLS].sum(1) - bases[:, DELETED]).T, strict=True))
     refs, alts = map(arrow_strings, spell(reference, contig, indels))
     gaps = {"pos": vcf_positions(indels) + 1, "ref": refs, "alt": alts} | _sparse(indels["counts"])
     gaps |= {name: indels[name] for name in _SCALARS}

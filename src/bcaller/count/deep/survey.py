@@ -8,13 +8,14 @@ import numpy as np
 
 from bcaller.count.deep import alleles
 from bcaller.count.deep.alleles import DELETION, INSERTION, OBSERVED, flanked
-from bcaller.count.deep.counter import DeepCounter
+from bcaller.count.deep.counter import DeepCounter, cheap_cut
 from bcaller.count.deep.fit import fit_noise
 from bcaller.count.deep.noise import Noise, repeat_classes
 from bcaller.count.deep.tallies import CELLS, INDEL, STRATA, Tallies
 from bcaller.count.repeats import MAX_COPIES, MAX_UNIT
 from bcaller.count.schema import take
 from bcaller.count.survey import strata_of
+from bcaller.formats.reads import ReadsFile
 from bcaller.formats.reference import N, Reference
 from bcaller.formats.regions import Regions, Span
 from bcaller.jit import Array
@@ -24,7 +25,6 @@ BUDGET = 100_000_000  # bases of fragments
 _COLUMN_COSTS = (400, 10_000)  # a column takes its depth from the budget, held to this range
 _COLUMNS = 40_000  # the most that are fitted to
 _AHEAD = MAX_UNIT * MAX_COPIES
-_INDEL_RATE = 1e-4  # of a slip that no fragment shows; it only tells how rich the sample is
 
 
 class _Columns(NamedTuple):
@@ -40,9 +40,21 @@ class _Sample(NamedTuple):
     indels: Array
 
 
+def deep_strata(reads: ReadsFile) -> list[list[Span]]:
+    """The usual strata, moved to where it is cheap to start reading deep data."""
+    lengths, strata = reads.reference.lengths, []
+    for spans in strata_of(reads):
+        moved = [
+            Span(contig, cheap_cut(start), end if end == lengths[contig] else cheap_cut(end))
+            for contig, start, end in spans
+        ]
+        strata.append([span for span in moved if span.start < span.end])
+    return [spans for spans in strata if spans]
+
+
 def survey_noise(counter: DeepCounter, workers: Workers) -> Noise:
     """The result depends on the reads alone: not on regions, threads or the file's format."""
-    sample, strata, budget = _pooled([]), strata_of(counter.reads), BUDGET
+    sample, strata, budget = _pooled([]), deep_strata(counter.reads), BUDGET
     while strata and budget > BUDGET // 20:  # what empty strata leave goes to the others
         visits, strata = workers.map(partial(_visit, counter, budget // len(strata)), strata), []
         for part, spent, left in visits:
@@ -130,5 +142,5 @@ def _slips(flanks: Array) -> tuple[Array, Array]:
     tables = [np.zeros(len(columns), OBSERVED) for columns, *_ in found]
     for rows, (_, unit, lengths, change) in zip(tables, found, strict=True):
         rows["repeat_unit"], rows["repeat_length"], rows["change"] = unit, lengths, change
-        rows["deleted" if change == DELETION else "inserted"], rows["rate"] = unit, _INDEL_RATE
+        rows["deleted" if change == DELETION else "inserted"] = unit
     return alleles.joined(tables), np.concatenate([columns for columns, *_ in found])

@@ -20,7 +20,8 @@ CLASSES = BOTH_MATES + 1
 CELLS = CLASSES * len(KINDS)  # cell = class * 4 + kind
 # Near an end of the read; in a read that may be from elsewhere; near (another) indel of the read.
 AT_END, DOUBTFUL, NEAR_INDEL = range(CELLS, CELLS + 3)
-STRATA = CELLS + 3
+DELETED = CELLS + 3  # lacks the column, and so every SNP: its cell counts it as the reference
+STRATA = CELLS + 4
 
 ALLELE_NOTES = [
     ("rate", np.float32),  # as in schema.ROW

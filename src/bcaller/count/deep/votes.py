@@ -15,6 +15,7 @@ from bcaller.count.deep.tallies import (
     AT_END,
     BOTH_MATES,
     CELLS,
+    DELETED,
     DOUBTFUL,
     FIRST_CONSENSUS_CLASS,
     NEAR_INDEL,
@@ -35,8 +36,8 @@ _MISFIT_QUALITY, _MISFIT_BASES, _MISFIT_SHARE = 20, 5, 0.03
 # A vote is (cell * 4 + base), with a bit above it for each suspect stratum.
 _SILENT, _DISPUTED = -1, -2
 _CLASS_SHIFT, _FLAG_SHIFT = 4, 8
-_AT_END, _DOUBTFUL, _NEAR_INDEL = (
-    1 << _FLAG_SHIFT + stratum - CELLS for stratum in (AT_END, DOUBTFUL, NEAR_INDEL)
+_AT_END, _DOUBTFUL, _NEAR_INDEL, _DELETED = (
+    1 << _FLAG_SHIFT + stratum - CELLS for stratum in (AT_END, DOUBTFUL, NEAR_INDEL, DELETED)
 )
 _CLASS_OF = np.searchsorted(QUALITY_EDGES, np.arange(MAX_BASE_QUALITY + 1), "right") - 1
 
@@ -58,7 +59,7 @@ def _joined(vote: int, mate: int) -> int:
     if (vote ^ mate) & 3:
         return _DISPUTED
     best = max(vote >> _CLASS_SHIFT & 7, mate >> _CLASS_SHIFT & 7)
-    flags = (vote | mate) & (_DOUBTFUL | _NEAR_INDEL) | vote & mate & _AT_END
+    flags = (vote | mate) & (_DOUBTFUL | _NEAR_INDEL | _DELETED) | vote & mate & _AT_END
     return (
         flags | (BOTH_MATES if best < FIRST_CONSENSUS_CLASS else best) << _CLASS_SHIFT | mate & 15
     )
@@ -82,6 +83,12 @@ def _base(data: Array, read: Record, query: int, reference: int) -> int:
     ):
         return reference  # written as `=`
     return base
+
+
+@inline
+def _start_of(segments: Array, number: int) -> int:
+    """Where a segment begins, with the deletion before it."""
+    return segments[number - 1]["end"] if segments[number]["joined"] else segments[number]["start"]
 
 
 @helper
@@ -108,6 +115,12 @@ def _cast_bases(scene: Scene, read: Record, start: int, votes: Array) -> None:
     for number in range(read["first_segment"], read["end_segment"]):
         segment = segments[number]
         shift = segment["query"] - segment["start"]
+        for position in range(max(_start_of(segments, number), start), min(segment["start"], end)):
+            reference = load_uint8(scene.bases, position - scene.origin)
+            quality_class = max(_CLASS_OF[quality_at(data, read, segment["query"])], 0)
+            if reference != N:
+                vote = own | quality_class << _CLASS_SHIFT | reference | _DELETED
+                votes[position - start] = _joined(vote, signed(votes[position - start]))
         for position in range(max(segment["start"], start), min(segment["end"], end)):
             reference = load_uint8(scene.bases, position - scene.origin)
             base = _base(data, read, position + shift, reference)
@@ -133,9 +146,10 @@ def _flag_near_indels(scene: Scene, read: Record, start: int, votes: Array) -> N
 def _collect_bases(
     scene: Scene, read: Record, start: int, votes: Array, slots: Array, counts: Array
 ) -> None:
+    segments = scene.alignments.segments
     for number in range(read["first_segment"], read["end_segment"]):
-        segment = scene.alignments.segments[number]
-        for at in range(max(segment["start"] - start, 0), min(segment["end"] - start, len(votes))):
+        first, end = _start_of(segments, number) - start, segments[number]["end"] - start
+        for at in range(max(first, 0), min(end, len(votes))):
             vote = signed(votes[unsigned(at)])
             if vote >= 0:
                 _count(counts, slots[unsigned(at)], vote)
@@ -158,7 +172,7 @@ def _indel_vote(scene: Scene, read: Record, indel: Record) -> int:
     if (max(before, after) if clipped else min(before, after)) < ANCHOR:
         return _SILENT
     segment = segments[segment_at(segments, read, start - 1)]
-    if not shown and not segment["start"] <= start <= segment["end"]:  # a primer, or a gap
+    if not (shown or other or segment["start"] <= start <= segment["end"]):  # in a primer or intron
         return _SILENT
     beside = min(max(start - 1, segment["start"]), segment["end"] - 1)
     quality = quality_at(data, read, segment["query"] + beside - segment["start"])
@@ -205,9 +219,9 @@ def count_votes(scene: Scene, start: int, end: int, indels: Array) -> tuple[Arra
     """The covered positions of [start, end), their counts by base, and the indels' counts."""
     _, reads, segments = scene.alignments
     slots, positions = np.zeros(end - start + 1, np.int32), np.empty(end - start, np.int64)
-    for segment in segments:
-        slots[min(max(segment["start"], start), end) - start] += 1
-        slots[min(max(segment["end"], start), end) - start] -= 1
+    for number in range(len(segments)):
+        slots[min(max(_start_of(segments, number), start), end) - start] += 1
+        slots[min(max(segments[number]["end"], start), end) - start] -= 1
     covering = columns = 0
     for at in range(end - start):
         covering += slots[at]
