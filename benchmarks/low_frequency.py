@@ -1,6 +1,6 @@
 """`call --model low-frequency`: a mixture beside iVar, duplex reads, and the intervals' coverage.
 
-Name any of `mixture`, `duplex` and `intervals` to run only those. Needs samtools and ivar.
+Name any of `mixture`, `duplex`, `intervals` and `amplicons` to run only those. Needs samtools and ivar.
 """
 
 import csv
@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pysam
 from harness import BCALLER, Cost, print_table, run, scratch, shared
 
@@ -19,6 +20,7 @@ MIXTURES = (
 )
 IVAR_FRACTIONS = (0.002, 0.003)  # its default of 0.03 finds none of the minor donor
 DUPLEX_SEEDS, DUPLEX_LENGTH = (11, 12, 13), 36_000
+AMPLICON_DEPTH = 100_000
 FRACTIONS = (0.005, 0.01, 0.02, 0.05, 0.2)
 
 Allele = tuple[int, str, str]
@@ -200,7 +202,45 @@ def intervals() -> None:
     )
 
 
+def amplicon_reads(folder: Path, count: int) -> None:
+    """Pairs of 150 bases over amplicons of 200, at Q30, each with one SNP in 0.1% of them."""
+    rng, letters = np.random.default_rng(count), np.frombuffer(b"ACGT", np.uint8)
+    genome = rng.integers(4, size=count * 400 + 400)
+    (folder / "reference.fa").write_text(f">c\n{letters[genome].tobytes().decode()}\n")
+    with (folder / "reads.sam").open("w") as sam:
+        sam.write(f"@HD\tVN:1.6\tSO:coordinate\n@SQ\tSN:c\tLN:{len(genome)}\n")
+        for start in range(200, count * 400, 400):
+            molecules = np.tile(genome[start : start + 200].astype(np.uint8), (AMPLICON_DEPTH, 1))
+            molecules[::1000, 100] ^= 1
+            for flag, own, mate, size in ((99, 0, 50, 200), (147, 50, 0, -200)):
+                bases = molecules[:, own : own + 150].copy()
+                wrong = rng.random(bases.shape, np.float32) < 1e-3
+                bases[wrong] ^= rng.integers(1, 4, wrong.sum(), np.uint8)
+                place = f"{flag}\tc\t{start + own + 1}\t60\t150M\t=\t{start + mate + 1}\t{size}"
+                sam.writelines(
+                    f"{start}:{number}\t{place}\t{row.tobytes().decode()}\t{'?' * 150}\n"
+                    for number, row in enumerate(letters[bases])
+                )
+    run("samtools", "view", "-1", "-o", folder / "reads.bam", folder / "reads.sam")
+    (folder / "reads.sam").unlink()
+    run("samtools", "index", folder / "reads.bam")
+
+
+def amplicons() -> None:
+    rows = []
+    for count in (3, 12):
+        folder = scratch(f"low-frequency/amplicons-{count}")
+        if not (folder / "reads.bam.bai").exists():
+            amplicon_reads(folder, count)
+        calls, cost = call(folder / "reference.fa", folder / "reads.bam")
+        with pysam.VariantFile(str(calls)) as file:
+            true = [each.pos % 400 == 301 for each in file]
+        rows.append([count, sum(true), true.count(False), cost.cpu, round(cost.megabytes)])
+    header = ["amplicons", "SNPs found", "false calls", "CPU s", "MB"]
+    print_table(f"Amplicons at {AMPLICON_DEPTH:,}x, each with a SNP at 0.1%", header, rows)
+
+
 if __name__ == "__main__":
-    for part in (mixture, duplex, intervals):
+    for part in (mixture, duplex, intervals, amplicons):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -26,6 +26,7 @@ class Read:
     mate_start: int = -1
     contig: int = 0
     group: str | None = None
+    template_length: int = 0
 
 
 def write_reads(path, contigs, reads, groups=(), fasta=None, options=(), index="bai", sort=True):
@@ -56,6 +57,7 @@ def write_reads(path, contigs, reads, groups=(), fasta=None, options=(), index="
                 )
             if read.mate_start >= 0:
                 record.next_reference_id, record.next_reference_start = read.contig, read.mate_start
+            record.template_length = read.template_length
             if read.group:
                 record.set_tag("RG", read.group)
             file.write(record)

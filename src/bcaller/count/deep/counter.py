@@ -63,7 +63,7 @@ class DeepCounter:
                     fates += np.bincount(outcomes[own], minlength=len(FATES))
                 if len(alignments.reads):
                     (span,) = wanted.cells(1 << 31)
-                    yield self._tally(span, alignments).within(wanted)
+                    yield self._tally(span, alignments, records).within(wanted)
 
     def _windows(self, stretch: Span) -> Iterator[tuple[Span, Array, Array]]:
         contig, start, end = stretch
@@ -85,7 +85,7 @@ class DeepCounter:
                 start = stop
             stream.discard_before(start - _READS_BEYOND)
 
-    def _tally(self, span: Span, alignments: Alignments) -> Tallies:
+    def _tally(self, span: Span, alignments: Alignments, records: Array) -> Tallies:
         contig, start, end = span
         origin = int(alignments.reads["start"][0]) - _MARGIN
         last = int(alignments.reads["end"].max()) + _MARGIN
@@ -97,7 +97,7 @@ class DeepCounter:
         indels = np.zeros(len(distinct), INDEL)
         for name, _ in ALLELE_FIELDS:
             indels[name] = distinct[name]
-        scene = Scene(alignments, events, bases, origin)
+        scene = Scene(alignments, records, events, bases, origin)
         positions, counts, indels["counts"] = count_votes(scene, start, end, indels)
         return Tallies(
             contig, positions, counts, take(indels, indels["counts"][:, :CELLS, 1].sum(1) > 0)

@@ -22,7 +22,8 @@ _ROUNDS = 5
 _COUNTS = ("alt_count", "depth")
 _STATED = np.array([0.04, 4e-3, 4e-4, 6e-5, 1e-6, 1e-4]) / 3  # by class, before any is seen
 _CONTEXT_WEIGHT = 10  # errors; other factors are shrunk towards 1 by the weight of one
-_GERMLINE, _FIRST_VARIANT = 0.25, 0.05  # fractions; the first round takes such SNPs as variants
+_GERMLINE = 0.25  # a fraction
+_USUAL, _SLIPPERY = 0.9, 6  # a quantile of fractions, and the bases of a repeat that may well slip
 _MAX_DOUBT = 0.3  # a repeat whose class is less well known says nothing of the spread
 _SPREADS = 0.25 * 1.3 ** np.arange(9)
 _QUADRATURE = np.polynomial.hermite_e.hermegauss(15)
@@ -45,7 +46,7 @@ def fit_noise(rows: Array) -> Noise:
     # Beside an indel, errors are the aligner's, and germline alleles are no errors at all.
     clear = rows["depths"][:, NEAR_INDEL] <= np.where(indel, 0.25, 0.05) * rows["depth"]
     clear &= rows["alt_count"] <= _GERMLINE * rows["depth"] + 1
-    weights = 1.0 * clear * (indel | (rows["alt_count"] <= _FIRST_VARIANT * rows["depth"] + 1))
+    weights = 1.0 * (clear & ~_outliers(rows))
     cells, richness = _Cells(rows), np.ones(2)
     for _ in range(_ROUNDS):
         noise, own_slips = _fit_rates(noise, cells, weights)
@@ -85,6 +86,19 @@ def fit_noise(rows: Array) -> Noise:
         noise = replace(noise, spreads=spreads, rivals=np.minimum(rivals, _MAX_RIVAL))
     noise = replace(noise, rivals=noise.rivals / (SNP_RATE * richness[:, None]))
     return _fit_rates(noise, cells, weights)[0]
+
+
+def _outliers(rows: Array) -> Array:
+    """What the first round leaves out. In a small target, one variant could pass for a rate."""
+    fractions, outliers = (
+        rows["alt_count"] / np.maximum(rows["depth"], 1),
+        np.zeros(len(rows), bool),
+    )
+    comparable = rows["repeat_length"] < _SLIPPERY
+    for change in np.unique(rows["change"][comparable]):
+        own = comparable & (rows["change"] == change)
+        outliers[own] = fractions[own] > np.quantile(fractions[own], _USUAL)
+    return outliers & (rows["alt_count"] >= LEAST_FRAGMENTS)
 
 
 class _Cells:

@@ -23,14 +23,16 @@ from bcaller.count.deep.tallies import (
     STRATA,
 )
 from bcaller.count.repeats import describe_repeats
+from bcaller.formats import bam_records as bam
 from bcaller.formats.alleles import MAX_LENGTH, repeat_end
-from bcaller.formats.memory import load_uint8
+from bcaller.formats.memory import load_int32, load_uint8
 from bcaller.formats.reference import N
 from bcaller.jit import Array, Record, helper, inline, kernel, signed, unsigned
 
 REACH = MAX_LENGTH + 32  # a read's clip may show an indel this far from its aligned bases
 NEAR = 10  # bases from an end or an indel, within which aligners misplace bases
 ANCHOR = 8  # a read must pass an indel's repeat by this much on each side to vote on it
+_TEMPLATE_LENGTH_AT = bam.MATE_POSITION_AT + 4
 _MISFIT_QUALITY, _MISFIT_BASES, _MISFIT_SHARE = 20, 5, 0.03
 
 # A vote is (cell * 4 + base), with a bit above it for each suspect stratum.
@@ -46,6 +48,7 @@ class Scene(NamedTuple):
     """The reads around a window, and the reference under the whole of each."""
 
     alignments: Alignments
+    records: Array
     events: Array
     bases: Array
     origin: int
@@ -91,6 +94,21 @@ def _start_of(segments: Array, number: int) -> int:
     return segments[number - 1]["end"] if segments[number]["joined"] else segments[number]["start"]
 
 
+@inline
+def _trim_to_fragment(scene: Scene, read: Record) -> None:
+    """Past its mate's first base a read is adapter or UMI, which aligners often extend into."""
+    record = scene.records[read["record"]]
+    flag, size = (
+        record["flag"],
+        load_int32(scene.alignments.data, record["offset"] + _TEMPLATE_LENGTH_AT),
+    )
+    strands = flag & (bam.PROPER_PAIR | bam.REVERSE | bam.MATE_REVERSE)
+    if strands == bam.PROPER_PAIR | bam.MATE_REVERSE and size > 0:
+        read["end"] = min(read["end"], read["start"] + size)
+    elif strands == bam.PROPER_PAIR | bam.REVERSE and size < 0:
+        read["start"] = max(read["start"], read["end"] + size)
+
+
 @helper
 def _fits_badly(scene: Scene, read: Record) -> bool:
     """Many good bases that differ suggest a copy of the region that the reference lacks."""
@@ -110,18 +128,19 @@ def _fits_badly(scene: Scene, read: Record) -> bool:
 @helper
 def _cast_bases(scene: Scene, read: Record, start: int, votes: Array) -> None:
     data, _, segments = scene.alignments
-    end, own = start + len(votes), read["kind"] << 2 | _DOUBTFUL * read["doubtful"]
+    first, end = max(start, read["start"]), min(start + len(votes), read["end"])
+    own = read["kind"] << 2 | _DOUBTFUL * read["doubtful"]
     inner_start, inner_end = read["start"] + NEAR, read["end"] - NEAR
     for number in range(read["first_segment"], read["end_segment"]):
         segment = segments[number]
         shift = segment["query"] - segment["start"]
-        for position in range(max(_start_of(segments, number), start), min(segment["start"], end)):
+        for position in range(max(_start_of(segments, number), first), min(segment["start"], end)):
             reference = load_uint8(scene.bases, position - scene.origin)
             quality_class = max(_CLASS_OF[quality_at(data, read, segment["query"])], 0)
             if reference != N:
                 vote = own | quality_class << _CLASS_SHIFT | reference | _DELETED
                 votes[position - start] = _joined(vote, signed(votes[position - start]))
-        for position in range(max(segment["start"], start), min(segment["end"], end)):
+        for position in range(max(segment["start"], first), min(segment["end"], end)):
             reference = load_uint8(scene.bases, position - scene.origin)
             base = _base(data, read, position + shift, reference)
             quality_class = _CLASS_OF[unsigned(quality_at(data, read, position + shift))]
@@ -234,6 +253,7 @@ def count_votes(scene: Scene, start: int, end: int, indels: Array) -> tuple[Arra
     describe_repeats(indels, scene.bases, scene.origin)
     awaited = np.zeros(len(reads), np.bool_)
     for read in reads:
+        _trim_to_fragment(scene, read)
         read["doubtful"] = read["doubtful"] or _fits_badly(scene, read)
         if read["earlier_mate"] >= 0:
             awaited[read["earlier_mate"]] = True
