@@ -1,6 +1,6 @@
 """`call --model low-frequency`: a mixture beside iVar, duplex reads, and the intervals' coverage.
 
-Name any of `mixture`, `duplex`, `intervals` and `amplicons` to run only those. Needs samtools and ivar.
+Name any of `mixture`, `duplex`, `intervals` and `amplicons` to run only those. Needs iVar.
 """
 
 import csv
@@ -73,9 +73,10 @@ def mix(reference: Path, donors: str, major: str, minor: str, start: int) -> Pat
 
 def ivar(reference: Path, reads: Path, bed: Path) -> tuple[dict[Allele, float], Cost]:
     """Its passing alleles and their fractions, with the pileup that its manual recommends."""
+    # Its -r only serves translation, and makes it very slow on a long contig.
     script = (
         'set -o pipefail; samtools mpileup -A -d 0 -B -Q 0 --reference "$0" "$1" | '
-        'ivar variants -q 20 -t "$3" -r "$0" -p "$2"'
+        'ivar variants -q 20 -t "$3" -p "$2"'
     )
     cost = run("bash", "-c", script, reference, reads, reads.with_name("ivar"), IVAR_FRACTIONS[0])
     start, end = map(int, bed.read_text().split()[1:3])

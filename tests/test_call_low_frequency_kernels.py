@@ -9,11 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from read_files import REVERSE, SECOND, odd_reads, operations, write_reads
 
+from bcaller.call.fractions import posteriors
 from bcaller.count.deep.accounts import Curves
-from bcaller.count.deep.alleles import CHANGES, OBSERVED
+from bcaller.count.deep.alleles import CHANGES, OBSERVED, snps
 from bcaller.count.deep.counter import DeepCounter, parts
+from bcaller.count.deep.fit import fit_noise
 from bcaller.count.deep.likelihoods import Errors
-from bcaller.count.deep.tallies import BOTH_MATES, CELLS, QUALITY_EDGES
+from bcaller.count.deep.tallies import BOTH_MATES, CELLS, QUALITY_EDGES, STRATA
 from bcaller.count.sample import ReadFilters
 from bcaller.formats.reads import ReadsFile
 from bcaller.formats.reference import Reference
@@ -135,3 +137,30 @@ def test_likelihoods_match_a_sum_over_the_sites_factor(depth, fraction, rate, sp
     exact = np.array([log_likelihood(np.sin(angles[at : at + 2].mean()) ** 2) for at in near])
     assert gains[near] - gains[best] == pytest.approx(exact - exact[near.index(best)], abs=0.3)
     assert gains[best] == pytest.approx(exact.max() - log_likelihood(0), abs=0.3, rel=0.02)
+
+
+@pytest.mark.parametrize("spread", [0.3, 0.9])
+def test_sites_that_differ_in_their_errors_are_fitted_and_not_called(spread):
+    """At 40,000x, with G read as T twenty times as often in F1R2 pairs."""
+    rng, columns = np.random.default_rng(3), 5000
+    genome = rng.integers(4, size=columns + 2).astype(np.uint8)
+    triplets = np.lib.stride_tricks.sliding_window_view(genome, 3)
+    refs, rates = triplets[:, 1], np.full((columns, 4, 4), 5e-5)  # [column, kind, base]
+    rates[refs == 2, ::3, 3] *= 20
+    rates *= rng.lognormal(-(spread**2) / 2, spread, (columns, 1, 4))
+    real = np.arange(0, columns, 100)
+    rates[real, :, (refs[real] + 2) % 4] += 0.02
+    counts = np.zeros((columns, STRATA, 4), np.int32)
+    counts[:, 8:12] = rng.binomial(10_000, rates)
+    counts[np.arange(columns), 8:12, refs] += 10_000 - counts[:, 8:12].sum(2)
+    rows = snps(np.arange(columns), counts, triplets, 0)
+    noise = fit_noise(rows)
+    assert noise.spreads[0] == pytest.approx(spread, rel=0.2)
+    assert noise.cell_rates[[1, 2], 8:12] == pytest.approx(5e-5, rel=0.15)
+    # The worst of these sites count as Orientation artefacts instead.
+    assert noise.cell_rates[11, 8:12] == pytest.approx([1e-3, 5e-5, 5e-5, 1e-3], rel=0.3)
+    rows = rows[rows["alt_count"] >= 10]
+    found = posteriors(rows, noise, noise.errors(rows), np.zeros((len(rows), 2)))
+    called = set(rows["position"][found.log_wrong < np.log(0.1)].tolist())
+    assert called >= set(real.tolist())
+    assert len(called) <= len(real) + 1

@@ -37,7 +37,7 @@ def posteriors(rows: Array, noise: Noise, errors: Errors, germline_odds: Array) 
     priors = np.clip(rows["rate"].astype(np.float64), _LEAST_PRIOR, SNP_RATE)
     real = np.logaddexp(inherited, np.log(priors) + curves.slab())
     artefacts = np.log(noise.rivals[is_indel(rows)] * priors[:, None]) + curves.rivals(
-        rows, expected
+        rows, noise.cell_rates, expected
     )
     false = np.column_stack([np.zeros(len(rows)), artefacts])
     total = np.logaddexp(real, log_sum(false))

@@ -65,24 +65,29 @@ class Curves(NamedTuple):
         logs = np.log(np.clip(self.edges, LEAST_FRACTION, most))
         return self.gain(np.diff(logs) / np.log(most / LEAST_FRACTION))
 
-    def rivals(self, rows: Array, expected: Array) -> Array:
+    def rivals(self, rows: Array, cell_rates: Array, expected: Array) -> Array:
         """[allele, rival]: the gain of an excess that is all but confined to suspect fragments."""
         gains = np.empty((len(rows), len(RIVALS)))
+        errors = rows["depths"] * (expected / rows["depth"])[:, None]
+        by_cell = rows["depths"][:, :CELLS] * cell_rates[rows["change"]]
+        errors[:, :CELLS] = by_cell * (expected / by_cell.sum(1))[:, None]
         for rival, suspects in enumerate(_SUSPECTS):
-            contrasts = [_contrast(rows, expected, strata) for strata in suspects]
+            contrasts = [_contrast(rows, errors, strata) for strata in suspects]
             gains[:, rival] = log_sum(np.stack(contrasts, -1)) - np.log(len(suspects))
         return gains + self.slab(_MOST_ARTEFACT)[:, None]
 
 
-def _contrast(rows: Array, expected: Array, strata: Array) -> Array:
+def _contrast(rows: Array, errors: Array, strata: Array) -> Array:
     """The log odds for an artefact, from how the allele's fragments fall in and out of `strata`."""
     share = (rows["depths"][:, strata].sum(1) / rows["depth"]).clip(1e-9, 1 - 1e-9)[:, None]
     inside, count = rows["alt_counts"][:, strata].sum(1)[:, None], rows["alt_count"][:, None]
-    errors = np.minimum(expected[:, None] / count, 1)
+    expected = errors[:, :CELLS].sum(1)[:, None]
+    error_share = (errors[:, strata].sum(1)[:, None] / expected).clip(1e-9, 1 - 1e-9)
+    wrong = np.minimum(expected / count, 1)
 
     def log_likelihood(ratios: tuple[tuple[float, float], ...]) -> Array:
         ratio, weight = np.array(ratios).T
-        chance = errors * share + (1 - errors) * share / (share + (1 - share) * ratio)
+        chance = wrong * error_share + (1 - wrong) * share / (share + (1 - share) * ratio)
         return log_sum(
             np.log(weight) + inside * np.log(chance) + (count - inside) * np.log1p(-chance)
         )

@@ -59,7 +59,8 @@ def fit_noise(rows: Array) -> Noise:
             [
                 np.zeros(len(some)),
                 np.log(SNP_RATE * richness[indel[tested]]) + curves.slab(),
-                np.log(noise.rivals[indel[tested]]) + curves.rivals(some, expected[tested]),
+                np.log(noise.rivals[indel[tested]])
+                + curves.rivals(some, noise.cell_rates, expected[tested]),
             ]
         )
         posteriors = np.exp(odds - log_sum(odds)[:, None])
