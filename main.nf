@@ -47,11 +47,11 @@ workflow CALL_SAMPLES {
     def ploidyFiles = ['par', 'haploid_regions'].collect { name -> stageable(inputFile(name, settings[name])) }
     def listed = settings.alleles ? withVcfIndex(inputFile('alleles', settings.alleles)) : []
     def alleles = [listed.take(1), listed.drop(1)]
-    def calling = flags(settings, ['model', 'ploidy', 'callable_depth'])
+    def calling = flags(settings, ['model', 'min_probability', 'ploidy', 'callable_depth'])
     def scoring = flags(settings, ['region'])
     def profiling = flags(
         settings + [whole_genome: !settings.region && !regions],
-        ['whole_genome', 'min_mapping_quality', 'keep_duplicates', 'default_base_quality'],
+        ['model', 'whole_genome', 'min_mapping_quality', 'keep_duplicates', 'default_base_quality'],
     )
 
     versions = VERSIONS().map { listing -> listing.text }
@@ -68,7 +68,7 @@ workflow CALL_SAMPLES {
         ? BUILD_PRIOR(INPUTS.out.population, plan.map { shards -> shards.prior }, reference, genes, maps, building, versions)
         : existingPrior
 
-    reads = CONSENSUS(INPUTS.out.reads, INPUTS.out.umis, plan.map { shards -> shards.consensus }, reference, settings)
+    reads = CONSENSUS(INPUTS.out.reads, INPUTS.out.umis, plan.map { shards -> shards.consensus }, reference, settings, versions)
     toCount = reads
         .join(PROFILE(reads, reference, stageable(inputFile('primers', settings.primers)), profiling, versions))
         .combine(plan.flatMap { shards -> shards.count.values().toList() })

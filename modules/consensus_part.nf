@@ -1,27 +1,29 @@
 include { quote ; shown } from './support/shell.nf'
 
+// The molecules that end in a shard or, with no shard, the pairs whose mates lie far apart.
 process CONSENSUS_PART {
-    tag "${shown(sample)} ${shard.baseName}"
+    tag "${shown(sample)} ${name}"
     label 'core'
     label 'threaded'
     label 'scattered'
 
     input:
-    tuple val(sample), path(reads, stageAs: 'reads/*'), val(url), val(options), path(shard)
+    tuple val(sample), path(reads, stageAs: 'reads/*'), val(url), val(options), val(name), path(shard)
     path reference, stageAs: 'reference/*'
+    val versions
 
     output:
-    tuple val(sample), path("${shard.baseName}.bam"), path("${shard.baseName}.json")
+    tuple val(sample), path("${name}.bam"), path("${name}.json")
 
     script:
     """
-    bcaller-consensus call -f ${reference[0]} -o ${shard.baseName}.bam --metrics ${shard.baseName}.json \\
-        -R ${shard} --threads ${task.cpus} --sample ${quote(sample)} --allow-empty \\
+    bcaller-consensus call -f ${reference[0]} -o ${name}.bam --metrics ${name}.json \\
+        --part ${shard ? "near -R ${shard}" : 'distant'} --threads ${task.cpus} --sample ${quote(sample)} \\
         ${options} ${url ? quote(url) : reads[0]}
     """
 
     stub:
     """
-    touch ${shard.baseName}.{bam,json}
+    touch ${name}.{bam,json}
     """
 }

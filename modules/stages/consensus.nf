@@ -11,6 +11,7 @@ workflow CONSENSUS {
     shards // one list of BEDs, which tile the genome
     reference
     settings
+    versions
 
     main:
     rows = given
@@ -19,12 +20,13 @@ workflow CONSENSUS {
             tagged: row.last().size() > 0
             plain: true
         }
+    pieces = shards.map { beds -> [['distant', []]] + beds.collect { bed -> [bed.baseName, bed] } }
     tasks = rows.tagged
         .map { sample, files, url, umi -> [sample, files, url, consensusOptions(umi, settings)] }
-        .combine(shards.flatten())
+        .combine(pieces.flatMap { list -> list })
     // A group of known size, so that no error strategy can merge reads that lack a part.
-    parts = CONSENSUS_PART(tasks, reference)
-        .combine(shards.map { beds -> beds.size() })
+    parts = CONSENSUS_PART(tasks, reference, versions)
+        .combine(pieces.map { list -> list.size() })
         .map { sample, bam, metrics, size -> [groupKey(sample, size), bam, metrics] }
         .groupTuple(sort: { part -> part.name })
         .map { key, bams, metrics -> [key.getGroupTarget(), bams, metrics] }

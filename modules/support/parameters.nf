@@ -103,8 +103,9 @@ def checkTogether(settings) {
     if (!hasGenotypes(settings) && (genotyping || settings.ploidy == '1')) {
         error("--model ${settings.model} and --${genotyping ?: 'ploidy'}: exclude each other; use the default model")
     }
-    if (settings.normals && settings.model != 'low-frequency') {
-        error('--normals: needs --model low-frequency; give that too, or leave it out')
+    def deep = ['normals', 'min_probability'].find { name -> settings[name] }
+    if (deep && settings.model != 'low-frequency') {
+        error("--${deep}: needs --model low-frequency; give that too, or leave it out")
     }
     if (settings.alleles && (settings.gvcf || settings.callable)) {
         error("--alleles and --${settings.gvcf ? 'gvcf' : 'callable'}: exclude each other; make two runs")
