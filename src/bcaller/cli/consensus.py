@@ -37,7 +37,7 @@ def _ascii(size: int, what: str) -> Any:
     return check
 
 
-def _setting(name: str, kind: Any, text: str, **more: Any) -> Any:
+def _setting(name: str, kind: Any, text: str, **more: Any) -> options.Decorator:
     """An option whose default is that of the library's field of the same name."""
     field = name.removeprefix("--").replace("-", "_")
     default = getattr(Calling if hasattr(Calling, field) else Grouping, field)

@@ -9,7 +9,7 @@ from bcaller.consensus.hashing import mix
 from bcaller.consensus.pairs import contig_of, is_mapped, operation, soft_clip
 from bcaller.formats import bam_records as bam
 from bcaller.formats.memory import load_uint8
-from bcaller.jit import Array, Record, helper, inline
+from bcaller.jit import Array, Record, helper, inline, signed
 
 _ALIGNED = bam.CONSUMES_QUERY & bam.CONSUMES_REFERENCE
 _AS_MATCH = _ALIGNED | 1 << bam.SOFT_CLIP
@@ -126,19 +126,33 @@ def _cut(data: Array, record: Record, length: int, placement: Record, words: Arr
         placement["flag"] = record["flag"] & (bam.REVERSE | bam.PROPER_PAIR)
 
 
+@inline
+def _clipped(record: Record, length: int, left: int, right: int) -> int:
+    """How many of the first `length` bases sequenced are in the clips."""
+    first, last = (right, left) if record["flag"] & bam.REVERSE else (left, right)
+    return first + max(length + last - record["length"], 0)
+
+
 @helper
 def place_consensus(
     data: Array, records: Array, sources: Array, length: int, placement: Record, words: Array
 ) -> None:
     """Align a consensus as its least clipped read is, with its reads' mean mapping quality."""
-    model, least, total, count = 0, 2**62, 0, 0
+    model, least, total, count = 0, (2**62, 0, 0, 0), 0, 0
     for source in sources:
         if source["fate"] == schema.USED:
             record = records[source["record"]]
             total += load_uint8(data, record["offset"] + bam.MAPPING_QUALITY_AT)
             count += 1
-            if least and source["length"] >= length:
-                clipped = soft_clip(data, record, False) + soft_clip(data, record, True)
+            if source["length"] >= length:
+                left, right = soft_clip(data, record, False), soft_clip(data, record, True)
+                # Ties are broken by what was aligned, so that the reads' order changes nothing.
+                clipped = (
+                    _clipped(record, length, left, right),
+                    left,
+                    right,
+                    signed(record["start"]),
+                )
                 if clipped < least:
                     model, least = source["record"], clipped
     record = records[model]

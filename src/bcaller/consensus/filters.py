@@ -30,7 +30,7 @@ def deep_enough(both: float, one: float, other: float, limits: Limits) -> bool:
 @inline
 def _clean_enough(both: float, one: float, other: float, limits: Limits) -> bool:
     # In single precision, as the tags are, so that a rate equal to its limit passes.
-    return (
+    return bool(
         np.float32(both) <= np.float32(limits[0])
         and np.float32(min(one, other)) <= np.float32(limits[1])
         and np.float32(max(one, other)) <= np.float32(limits[2])

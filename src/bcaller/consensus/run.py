@@ -187,12 +187,11 @@ def merge_parts(
             "give both for each part, once",
         )
     first = WholeReads(bams[0])
-    for part in map(WholeReads, bams):
-        if not part.is_sorted or any(
-            part.fields.get(key) != first.fields.get(key) for key in ("SQ", "RG")
-        ):
+    for other in map(WholeReads, bams):
+        alike = all(other.fields.get(key) == first.fields.get(key) for key in ("SQ", "RG"))
+        if not (other.is_sorted and alike):
             raise InputError(
-                part.path,
+                other.path,
                 f"is not aligned consensus of the same reads as {first.path}",
                 "merge the parts of one run",
             )
