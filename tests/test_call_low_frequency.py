@@ -185,6 +185,26 @@ def test_amplicons_have_no_depth_cap_and_their_primers_are_masked(small, tmp_pat
     assert calls[key(260)].samples[0]["AD"] == (pairs - 120, 120)
 
 
+@pytest.mark.parametrize(("every", "genotype"), [(1, (1, 1)), (2, (0, 1))])
+def test_a_germline_indel_in_a_long_repeat_is_no_slip(tmp_path, every, genotype):
+    sequence, fasta = f"{SEQUENCE[:339]}C{'A' * 20}C{SEQUENCE[340:]}", tmp_path / "ref.fa"
+    fasta.write_text(f">c\n{sequence}\n")
+    reads = [
+        read_from(
+            sequence,
+            285 + n % 31,
+            100,
+            [(340, 1, "")] * (n % every == 0),
+            flag=n // 2 % 2 * REVERSE,
+        )
+        for n in range(2000)
+    ]
+    calls = call(
+        fasta, tmp_path / "o.vcf.gz", write_reads(tmp_path / "r.bam", {"c": sequence}, reads)
+    )
+    assert calls[340, "CA", "C"].samples[0]["GT"] == genotype
+
+
 def test_adapter_past_the_fragment_is_no_variant(small):
     reads = pile(lambda *_: [])
     for number in range(200):

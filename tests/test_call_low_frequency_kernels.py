@@ -14,7 +14,7 @@ from bcaller.count.deep.accounts import Curves
 from bcaller.count.deep.alleles import CHANGES, OBSERVED, snps
 from bcaller.count.deep.counter import DeepCounter, parts
 from bcaller.count.deep.fit import fit_noise
-from bcaller.count.deep.likelihoods import Errors
+from bcaller.count.deep.likelihoods import MAX_ERROR, Errors
 from bcaller.count.deep.tallies import BOTH_MATES, CELLS, QUALITY_EDGES, STRATA
 from bcaller.count.sample import ReadFilters
 from bcaller.formats.reads import ReadsFile
@@ -123,11 +123,11 @@ def test_likelihoods_match_a_sum_over_the_sites_factor(depth, fraction, rate, sp
     curves = Curves.of(rows, Errors(np.tile(rates, (CHANGES, 1)), *own))
 
     logs, mean = np.linspace(-12, 32, 22_001), rates @ depths / depth
-    factors = 1 / (np.exp(-logs) + mean)
+    factors = 1 / (np.exp(-logs) + mean / MAX_ERROR)
 
     def log_likelihood(share):
         with_it = share * (1 - 3 * mean) + (1 - share) * np.outer(factors, rates)
-        without = (1 - share) * factors * np.exp(-logs) + share * 3 * mean
+        without = (1 - share) * (1 - mean * factors) + share * 3 * mean
         terms = np.log(with_it) @ shown + (depth - shown.sum()) * np.log(without)
         return np.logaddexp.reduce(terms - (logs + spread**2 / 2) ** 2 / (2 * spread**2))
 

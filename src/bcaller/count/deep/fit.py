@@ -12,7 +12,7 @@ from bcaller.count.deep.accounts import (
     log_sum,
 )
 from bcaller.count.deep.alleles import CHANGES, INSERTION
-from bcaller.count.deep.likelihoods import Errors, error_likelihoods, screen
+from bcaller.count.deep.likelihoods import MAX_ERROR, Errors, error_likelihoods, screen
 from bcaller.count.deep.noise import REPEATS, RIVALS, SHAPES, Noise, repeat_classes
 from bcaller.count.deep.tallies import CELLS, CLASSES, NEAR_INDEL
 from bcaller.count.schema import SNP_RATE, take
@@ -224,7 +224,10 @@ def _exact_likelihoods(totals: Array, means: Array, variances: Array) -> Array:
     _, modes, widths = error_likelihoods(totals, means, variances)[:, :, None]
     (counts, depths, expected), (nodes, weights) = totals[:, :, None], _QUADRATURE
     logs = modes + np.sqrt(widths) * nodes
-    odds = np.maximum(expected / np.maximum(depths, 1), 1e-15) * np.exp(logs)
-    terms = counts * np.log(odds) - depths * np.log1p(odds) + np.log(weights) + nodes**2 / 2
+    rates = 1 / (
+        np.exp(-logs) / np.maximum(expected / np.maximum(depths, 1), 1e-15) + 1 / MAX_ERROR
+    )
+    terms = counts * np.log(rates) + (depths - counts) * np.log1p(-rates)
+    terms += np.log(weights) + nodes**2 / 2
     terms -= ((logs - means[:, None]) ** 2 / variances[:, None]) / 2
     return log_sum(terms + np.log(widths / variances[:, None]) / 2)

@@ -15,7 +15,7 @@ from bcaller.jit import Array, Record, helper, kernel
 BINS = 96  # of fractions, even in arcsin(sqrt(fraction)), where a binomial has one width
 _WIDTHS = 5  # the bins reach this many standard errors beyond the plausible fractions
 _MISREAD = 3  # the allele is lost to an error this many times as often as it is gained
-_MAX_ERROR = 0.3
+MAX_ERROR = 0.35  # no site errs more often, so a heterozygote in any repeat is still a variant
 
 
 class Errors(NamedTuple):
@@ -37,7 +37,7 @@ def _gather(row: Record, errors: Errors, index: int, shown: Array) -> tuple[int,
     size, expected = 0, 0.0
     for cell in range(CELLS):
         rate = errors.cell_rates[row["change"], cell] * errors.scales[index] + errors.floors[index]
-        rate = min(rate, _MAX_ERROR)
+        rate = min(rate, MAX_ERROR)
         expected += rate * row["depths"][cell]
         if row["alt_counts"][cell]:
             shown[size, 0], shown[size, 1] = row["alt_counts"][cell], rate
@@ -51,10 +51,10 @@ def _integrate(
 ) -> tuple[float, float, float]:
     """The log likelihood of `fraction`, then the log factor's mode (from `at`) and variance."""
     mean, variance = prior
-    lost = min(_MISREAD * rate, _MAX_ERROR)
+    lost = min(_MISREAD * rate, MAX_ERROR)
     true, curvature, factor, plain = fraction * (1 - lost), 1 / variance, 1.0, 1.0
     for _ in range(60):
-        factor = 1 / (np.exp(-at) + rate)  # as odds, so that no rate passes 1
+        factor = 1 / (np.exp(-at) + rate / MAX_ERROR)
         wrong, blamed, unsure = rate * factor, 0.0, 0.0
         for cell in range(len(shown)):
             false = (1 - fraction) * shown[cell, 1] * factor
@@ -62,9 +62,11 @@ def _integrate(
             blamed += shown[cell, 0] * share
             unsure += shown[cell, 0] * share * (1 - share)
         plain = (1 - fraction) * (1 - wrong) + fraction * lost
-        spared = others * (1 - fraction) * (1 - wrong) / plain
-        slope = blamed * (1 - wrong) - spared * wrong - (at - mean) / variance
-        curvature = max(((blamed + spared) * wrong - unsure * (1 - wrong)) * (1 - wrong), 0.0)
+        spared = others * (1 - fraction) * wrong / plain
+        room = 1 - wrong / MAX_ERROR  # the slope of the factor's logarithm
+        slope = (blamed - spared) * room - (at - mean) / variance
+        bend = (spared / (1 - wrong) - unsure) * room + (blamed - spared) * (1 - room)
+        curvature = max(bend * room, 0.0)
         curvature += 1 / variance
         if slope * slope < 1e-4 * curvature:
             break
@@ -132,7 +134,7 @@ def fraction_likelihoods(rows: Array, errors: Errors) -> tuple[Array, Array]:
         most_errors = rate * np.exp(prior[0] + 3 * np.sqrt(prior[1]))
         margin = _WIDTHS / (2 * np.sqrt(row["depth"]))
         low = max(np.arcsin(np.sqrt(max(seen - most_errors, 0.0))) - margin, 0.0)
-        high = np.arcsin(np.sqrt(min(seen / (1 - min(_MISREAD * rate, _MAX_ERROR)), 1.0)))
+        high = np.arcsin(np.sqrt(min(seen / (1 - min(_MISREAD * rate, MAX_ERROR)), 1.0)))
         step = (min(high + margin, np.pi / 2) - low) / BINS
         absent, at = _integrate(room[:size], others, rate, 0.0, prior, prior[0])[0], prior[0]
         edges[index, 0] = low
