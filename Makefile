@@ -52,7 +52,7 @@ requirements:
 		{ echo "BCaller needs Python 3.11 or later; name one, as in: make PYTHON=python3.12"; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(PINNED_INSTALL) hatchling editables
-	$(PINNED_INSTALL) --no-build-isolation --editable '.[dev]'
+	$(PINNED_INSTALL) --no-build-isolation --editable '.[dev,learn]'
 	touch $@
 
 .venv/infra: .venv/installed scripts/install-infra

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from bcaller.cli.main import LEARN_LIBRARIES
+
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src" / "bcaller"
 MODULES = sorted(PACKAGE.rglob("*.py"))
@@ -16,8 +18,11 @@ TOOL_PACKAGES = {path.parent.name for path in PACKAGE.glob("*/__init__.py")} - {
 # Any tool may read another's output through its schema. These are the other links.
 ALLOWED = {
     "call": ("count",),  # given reads, it counts them in memory
+    "genes": ("boosting",),
     "pipeline": ("call.reach",),
+    "prior": ("boosting",),
 }
+LEARNERS = ("boosting", "context", "genes", "prior.learned", "tumor")
 
 
 def imported(path):
@@ -30,6 +35,14 @@ def imported(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
+def module_name(path):
+    return ".".join(path.relative_to(PACKAGE).with_suffix("").parts)
+
+
+def is_within(name, packages):
+    return any(f"{name}.".startswith(f"{package}.") for package in packages)
+
+
 def layer(name):
     top = name.split(".")[0]
     return 2 if top in TOOL_PACKAGES else {"__main__": 3, "cli": 3, "formats": 1}.get(top, 0)
@@ -40,13 +53,13 @@ def may_import(importer, target):
         return layer(target) <= layer(importer)
     tool = importer.split(".")[0]
     reachable = (tool, *ALLOWED.get(tool, ()), *(f"{other}.schema" for other in TOOL_PACKAGES))
-    return any(f"{target}.".startswith(f"{each}.") for each in reachable)
+    return is_within(target, reachable)
 
 
 def test_imports_point_one_way():
     wrong = []
     for path in MODULES:
-        module = ".".join(path.relative_to(PACKAGE).with_suffix("").parts)
+        module = module_name(path)
         ours = (name[8:] for name in imported(path) if name.startswith("bcaller."))
         wrong += [f"{module} imports {name}" for name in ours if not may_import(module, name)]
     assert wrong == []
@@ -65,9 +78,19 @@ def test_the_rule_forbids(importer, target):
     assert not may_import(importer, target)
 
 
-def test_every_library_is_a_declared_dependency():
+def test_every_library_is_declared_and_only_learners_import_the_extra():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    declared = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
-    used = {name.split(".")[0] for path in MODULES for name in imported(path)}
+    core, extra = (
+        {re.match(r"\w+", line)[0] for line in lines}
+        for lines in (project["dependencies"], project["optional-dependencies"]["learn"])
+    )
+    assert extra == set(LEARN_LIBRARIES)
     # llvmlite is numba's own back end, and comes with it.
-    assert used - sys.stdlib_module_names - {"bcaller", "llvmlite"} <= declared
+    always = core | sys.stdlib_module_names | {"bcaller", "llvmlite"}
+    wrong = [
+        f"{module_name(path)} imports {name}"
+        for path in MODULES
+        for name in imported(path)
+        if not is_within(name, always | extra if is_within(module_name(path), LEARNERS) else always)
+    ]
+    assert wrong == []

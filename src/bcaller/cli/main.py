@@ -32,6 +32,8 @@ TOOLS = (
     "versions",
     "simulate",
 )
+# What the extra `learn` adds.
+LEARN_LIBRARIES = ("jax", "optax", "scipy", "xgboost")
 
 log = logging.getLogger("bcaller")
 
@@ -93,6 +95,11 @@ def main(argv: Sequence[str]) -> int:
         return _fail(str(error), 1)
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except ModuleNotFoundError as error:
+        if error.name not in LEARN_LIBRARIES:
+            raise
+        remedy = "run `pip install '.[learn]'` in BCaller's folder, or use its -learn image"
+        return _fail(f"this needs {error.name}, which is not installed; {remedy}", 1)
     except click.Abort:
         return _fail("interrupted", 128 + signal.SIGINT)
     finally:
