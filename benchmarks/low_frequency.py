@@ -18,7 +18,7 @@ MIXTURES = (
     ("giab-hg001.vcf.gz", "HG001", "NA07048", 2_700_001),
     ("donors.vcf.gz", "NA07051", "NA07056", 3_400_001),
 )
-IVAR_FRACTIONS = (0.002, 0.003)  # its default of 0.03 finds none of the minor donor
+IVAR_FRACTION = 0.002  # its default of 0.03 finds none of the minor donor
 DUPLEX_SEEDS, DUPLEX_LENGTH = (11, 12, 13), 36_000
 AMPLICON_DEPTH = 100_000
 FRACTIONS = (0.005, 0.01, 0.02, 0.05, 0.2)
@@ -71,22 +71,22 @@ def mix(reference: Path, donors: str, major: str, minor: str, start: int) -> Pat
     return folder
 
 
-def ivar(reference: Path, reads: Path, bed: Path) -> tuple[dict[Allele, float], Cost]:
-    """Its passing alleles and their fractions, with the pileup that its manual recommends."""
+def ivar(reference: Path, reads: Path, bed: Path) -> tuple[set[Allele], Cost]:
+    """Its passing alleles, with the pileup that its manual recommends."""
     # Its -r only serves translation, and makes it very slow on a long contig.
     script = (
         'set -o pipefail; samtools mpileup -A -d 0 -B -Q 0 --reference "$0" "$1" | '
         'ivar variants -q 20 -t "$3" -p "$2"'
     )
-    cost = run("bash", "-c", script, reference, reads, reads.with_name("ivar"), IVAR_FRACTIONS[0])
+    cost = run("bash", "-c", script, reference, reads, reads.with_name("ivar"), IVAR_FRACTION)
     start, end = map(int, bed.read_text().split()[1:3])
-    found = {}
+    found = set()
     with reads.with_name("ivar.tsv").open() as file:
         for row in csv.DictReader(file, delimiter="\t"):
             ref, alt = row["REF"], row["ALT"]
             sides = {"+": (ref, ref + alt[1:]), "-": (ref + alt[1:], ref)}.get(alt[0], (ref, alt))
             if row["PASS"] == "TRUE" and start < int(row["POS"]) <= end:
-                found[int(row["POS"]), *sides] = float(row["ALT_FREQ"])
+                found.add((int(row["POS"]), *sides))
     return found, cost
 
 
@@ -100,11 +100,7 @@ def mixture() -> None:
         own = set(filter(is_snp, rare - common))
         calls, cost = call(reference, folder / "mix.bam")
         theirs, their_cost = ivar(reference, folder / "mix.bam", bed)
-        callers = [("BCaller", records(calls, bed).keys(), cost)]
-        callers += [
-            (f"iVar -t {least}", {each for each in theirs if theirs[each] >= least}, their_cost)
-            for least in IVAR_FRACTIONS
-        ]
+        callers = [("BCaller", set(records(calls, bed)), cost), ("iVar", theirs, their_cost)]
         rows += [
             (
                 f"{minor} in {major}",
@@ -193,7 +189,7 @@ def duplex() -> None:
 def intervals() -> None:
     options = ["--depth", 2000, "--pcr-error", 1e-4, "--spikes", 2500]
     options += [each for fraction in FRACTIONS for each in ("--spike-fraction", fraction)]
-    folder = simulated("intervals", 21, 250_000, *options)
+    folder = simulated("intervals", 22, 250_000, *options)
     results, false = outcomes(folder, call(folder / "reference.fa", folder / "sample1.bam")[0])
     rows = [[each, *summary([one for one in results if one[0] == each])] for each in FRACTIONS]
     print_table(

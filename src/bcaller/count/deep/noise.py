@@ -23,6 +23,7 @@ SHAPES = {
 _FURTHER_UNIT, _LONG_SLIP = 0.3, 0.01  # each further unit is this much rarer, down to a limit
 # A sequencing error beside or inside an indel can make the aligner write another allele.
 _SNP_SHADOW, _INDEL_SHADOW = 0.002, 0.01
+_STRAY_INDELS = 5  # fragments; so few are errors themselves, and cast no shadow
 
 
 def repeat_classes(rows: Array) -> tuple[Array, Array]:
@@ -62,5 +63,6 @@ class Noise:
         # The other allele of a repeat slips too, in either direction.
         either = self.slips.max(0).flat[places % self.slips[0].size]
         shadows[is_indel] = np.maximum(either, _INDEL_SHADOW)
-        floors = shadows * rows["depths"][:, NEAR_INDEL] / np.maximum(rows["depth"], 1)
+        beside = np.maximum(rows["depths"][:, NEAR_INDEL] - _STRAY_INDELS, 0)
+        floors = shadows * beside / np.maximum(rows["depth"], 1)
         return Errors(self.cell_rates, scales, floors, means, variances)
