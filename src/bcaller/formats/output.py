@@ -1,8 +1,8 @@
 """Write under another name, then rename: an output that exists is complete."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from bcaller.errors import InputError
@@ -38,3 +38,11 @@ def staged(path: Path, inputs: Inputs = ()) -> Iterator[Path]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def staged_together(prefix: Path, inputs: Inputs = ()) -> Iterator[Callable[[str], Path]]:
+    """Yield a function from a suffix to a `staged` name. All the files appear, or none does."""
+    inputs = list(inputs)
+    with ExitStack() as stack:
+        yield lambda suffix: stack.enter_context(staged(Path(f"{prefix}{suffix}"), inputs))
