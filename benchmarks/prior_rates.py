@@ -1,4 +1,4 @@
-"""How well each model of rates, built from half of a panel, predicts other people's new SNPs."""
+"""How well each model of rates, built from part of a panel, predicts other people's new SNPs."""
 
 import gzip
 from pathlib import Path
@@ -16,6 +16,8 @@ START, END = 1_000_000, 4_000_000  # what the panel covers
 POSITIONS = np.arange(START, END)
 SPLITS = 5
 EXON, EXON_SPACING, KEPT_IN_EXONS = 150, 3000, 0.5
+FEW_PEOPLE, WINDOWS = 20, (200, 1000, 5000, 20_000)
+HEADER = "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
 
 
 def read_snps(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -44,8 +46,7 @@ class Trial:
             f"\t.\t.\tAC={count};AN={total}\n"
             for key, count in zip(self._known, self._counts, strict=True)
         ]
-        header = "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
-        (self._folder / "half.vcf").write_text(header + "".join(lines))
+        (self._folder / "half.vcf").write_text(HEADER + "".join(lines))
 
     def prior(self, genes: Path | None = None) -> Prior:
         path = self._folder / "prior.h5"
@@ -95,7 +96,69 @@ def simulated_exons(genes: Regions, chance: np.random.Generator, path: Path) -> 
     return exons
 
 
-def main() -> None:
+class SmallPanel:
+    """A few people to build from. The SNPs that only the others have are to be predicted."""
+
+    def __init__(self, reference: Reference, records: list[list[str]], seed: int) -> None:
+        self._reference, self._vcf = reference, scratch("prior_rates") / f"few{seed}.vcf"
+        copies = np.array([[cell[:3].count("1") for cell in cells[9:]] for cells in records])
+        people = np.random.default_rng(seed).permutation(copies.shape[1])[:FEW_PEOPLE]
+        counts = copies[:, people].sum(axis=1)
+        lines = [
+            "\t".join([*cells[:7], f"AC={count};AN={2 * FEW_PEOPLE}\n"])
+            for cells, count in zip(records, counts, strict=True)
+            if count
+        ]
+        self._vcf.write_text(HEADER + "".join(lines))
+        offsets = np.array([int(cells[1]) - 1 - START for cells in records])
+        is_snp = np.array([len(cells[3]) == len(cells[4]) for cells in records])
+        self._known = offsets[is_snp & (counts > 0)]
+        self._new = offsets[is_snp & (counts == 0) & copies.any(axis=1)]
+
+    def _prior(self, **options) -> Prior:
+        path = self._vcf.with_name(f"few{len(options)}.h5")
+        build_prior(self._reference.path, [self._vcf], path, PriorOptions(**options))
+        return Prior(path, self._reference)
+
+    def gains(self, window: int) -> dict[str, float]:
+        """Bits a new SNP over a flat rate, of which window it lies in."""
+        plain, learned = self._prior(window=window), self._prior(window=window, learn=True)
+        bases = self._reference.fetch(0, START - 1, END + 1)
+        triplets = plain.triplets.sum(axis=3)[bases[:-2], bases[1:-1], bases[2:]]
+        sites = np.bincount(self._known // window, minlength=len(POSITIONS) // window)
+        models = {
+            "raw, by sum of AC": plain.mutation_rates(0, POSITIONS),
+            "raw, by sites": sites.clip(0.5).repeat(window),
+            "default": triplets * plain.local(0, POSITIONS).snp_factor,
+            "learned": triplets * learned.local(0, POSITIONS).snp_factor,
+        }
+        sums = {name: rates.reshape(-1, window).sum(axis=1) for name, rates in models.items()}
+        return {
+            name: np.log2(rates[self._new // window] / rates.mean()).mean()
+            for name, rates in sums.items()
+        }
+
+
+def small_panels() -> None:
+    data = shared() / "data" / "chr20"
+    reference = Reference(data / "chr20.b37.fa.gz")
+    with gzip.open(data / "panel.vcf.gz", "rt") as handle:
+        records = [line.split("\t") for line in handle if not line.startswith("#")]
+    records = [cells for cells in records if START < int(cells[1]) <= END]
+    panels = [SmallPanel(reference, records, seed) for seed in range(SPLITS)]
+    rows = []
+    for window in WINDOWS:
+        trials = [panel.gains(window) for panel in panels]
+        table = np.array([[*gains.values()] for gains in trials])
+        lead = table[:, -1] - table[:, -2]
+        wins = f"{(table[:, -1] > table[:, :2].max(axis=1)).sum()} of {SPLITS}"
+        means = (f"{mean:.4f}" for mean in table.mean(axis=0))
+        rows.append((window, *means, f"{lead.std(ddof=1):.4f}", wins))
+    header = ["window", *trials[0], "SD of learned - default", "learned beats raw"]
+    print_table(f"{FEW_PEOPLE} people: bits a new SNP over flat", header, rows)
+
+
+def half_panels() -> None:
     data, exon_path = shared() / "data" / "chr20", scratch("prior_rates") / "exons.bed"
     reference = Reference(data / "chr20.b37.fa.gz")
     genes = read_bed(data / "genes.bed", reference)
@@ -134,4 +197,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    half_panels()
+    small_panels()

@@ -35,6 +35,14 @@ from bcaller.prior import DEFAULT_WINDOW
     metavar="GROUP",
     help="Use this group's counts, as in AF_nfe or EUR_AF. Separate other spellings by commas.",
 )
+@click.option("--learn", is_flag=True, help="Learn window rates from sequence and annotation.")
+@click.option(
+    "--track",
+    "tracks",
+    type=options.INPUT_FILE,
+    multiple=True,
+    help="A BED for --learn to use as a feature. May be repeated.",
+)
 @options.region
 @options.bed
 @options.threads

@@ -1,6 +1,6 @@
 """Build one prior from population VCFs, from other priors, or from both."""
 
-import hashlib
+import functools
 import logging
 import tempfile
 from collections import Counter
@@ -18,7 +18,7 @@ from bcaller.formats.annotation import read_coding
 from bcaller.formats.genetic_map import read_maps
 from bcaller.formats.output import staged
 from bcaller.formats.reference import Reference, examples
-from bcaller.formats.regions import Regions, Span, select_regions
+from bcaller.formats.regions import Regions, Span, read_bed, select_regions
 from bcaller.formats.vcf_input import VcfReader
 from bcaller.jit import Array
 from bcaller.parallel import Workers
@@ -29,7 +29,7 @@ from bcaller.prior.phased import Phased
 from bcaller.prior.population import OUTCOMES, Population, check_build
 from bcaller.prior.schema import ENTRY, LISTED, Prior
 from bcaller.prior.sorter import CELL, Sorter
-from bcaller.prior.writer import PriorWriter
+from bcaller.prior.writer import PriorWriter, digest_of
 from bcaller.progress import progress
 
 # A part may hold one small contig with one stray record; merging judges the parts together.
@@ -48,16 +48,25 @@ class PriorOptions:
     genetic_maps: Sequence[Path] = ()
     genes: Path | None = None
     ancestry: str | None = None
+    learn: bool = False
+    tracks: Sequence[Path] = ()
 
 
 def build_prior(fasta: Path, inputs: Sequence[Path], output: Path, options: PriorOptions) -> None:
     """Write a prior. One that is limited to regions is a part, and may be empty."""
     reference = Reference(fasta)
     regions = select_regions(reference, options.regions, options.bed)
+    if options.tracks and not options.learn:
+        raise InputError("--track", "applies to learned rates", "give --learn too, or leave it out")
+    tracks, learner = [read_bed(path, reference) for path in options.tracks], None
+    if options.learn:
+        # Here, since it needs the extra `learn`, whose lack should show before hours of reading.
+        from bcaller.prior.learned import learn_priors
+
+        learner = functools.partial(learn_priors, tracks=tracks)
+    annotations = [options.bed, options.genes, *options.genetic_maps, *options.tracks]
     with (
-        staged(
-            output, [fasta, options.bed, options.genes, *options.genetic_maps, *inputs]
-        ) as partial,
+        staged(output, [fasta, *annotations, *inputs]) as partial,
         # Beside the output, since the system's temporary folder is often small or in memory.
         tempfile.TemporaryFile(dir=partial.parent) as scratch,
     ):
@@ -75,10 +84,12 @@ def build_prior(fasta: Path, inputs: Sequence[Path], output: Path, options: Prio
             digests = inputs_read.panels.write(file, len(reference.names))
             for contig, points in sorted(inputs_read.maps.items()):
                 file.create_dataset(f"maps/{contig}", data=points, compression="gzip", shuffle=True)
-                digests.append([contig, hashlib.sha256(points.tobytes()).hexdigest()])
+                digests.append([contig, digest_of(points)])
+            if learner:
+                digests.append(["learned", *(digest_of(track.table()) for track in tracks)])
             file.attrs["ancestry"] = inputs_read.ancestry
             tally = {name: inputs_read.tally[name] for name in OUTCOMES.values()}
-            writer.finish(tally, inputs_read.coding, digests)
+            writer.finish(tally, inputs_read.coding, digests, learner)
     skipped = [f"{n} {name}" for name, n in inputs_read.tally.items() if name != OUTCOMES[USABLE]]
     log.info("%s: %d alleles; skipped %s", output, writer.alleles, ", ".join(skipped) or "none")
     if listed := writer.by_basis[LISTED]:

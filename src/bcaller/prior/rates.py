@@ -1,5 +1,7 @@
 """Fit the rates of alleles that the sources lack. docs/prior.md gives the model."""
 
+from collections.abc import Callable
+
 import h5py
 import numpy as np
 
@@ -16,8 +18,13 @@ _LARGEST_TOTAL = 1e4  # as the survey leaves out rarer alleles
 _LEAST_NOVELTY = 1e-4
 _C, _G = 1, 2
 
+# From each window's observed and expected SNPs to its gamma prior, if there are enough of them.
+Learner = Callable[[Survey, Array], Array | None]
 
-def write_rates(file: h5py.File, survey: Survey, measured: bool, contigs: int) -> None:
+
+def write_rates(
+    file: h5py.File, survey: Survey, measured: bool, contigs: int, learner: Learner | None
+) -> None:
     """`measured` says whether the surveyed alleles have real frequencies."""
     windows, triplets = survey.windows, fit_triplets(survey.changes, survey.occurrences)
     weights = triplets.sum(axis=3)
@@ -25,12 +32,17 @@ def write_rates(file: h5py.File, survey: Survey, measured: bool, contigs: int) -
     predicted = np.concatenate([np.zeros(0), *survey.weigh(weights)])
     # Watterson: the number of sites grows with the logarithm of the sample.
     effort = np.log(windows["total"].astype(np.float64).clip(1, _LARGEST_TOTAL)) + np.euler_gamma
-    snp_factors, snp_backgrounds = fit_factors(
-        windows["snps"], predicted * effort, windows["coding"]
-    )
+    snps, coding = windows["snps"].astype(np.float64), windows["coding"]
+    snp_factors, snp_backgrounds = fit_factors(snps, predicted * effort, coding)
     indel_factors, indel_backgrounds = fit_factors(
-        windows["indels"], windows["bases"] * effort, windows["coding"]
+        windows["indels"], windows["bases"] * effort, coding
     )
+    # Not for indels: it would learn their repeats, which `call` already weighs site by site.
+    means = _expected(snps, predicted * effort) * snp_backgrounds[coding]
+    priors = learner(survey, np.column_stack([snps.sum(axis=1), means])) if learner else None
+    if priors is not None:
+        shapes, ratios = priors.T
+        snp_factors = snp_backgrounds[coding] * ratios * _shrink(snps, means * ratios, 1 / shapes)
     group = file.create_group("rates")
     columns = {name: windows[name] for name in ("start", "end", "coding", "total")}
     columns |= {"snp_factor": snp_factors, "indel_factor": indel_factors}
@@ -43,7 +55,7 @@ def write_rates(file: h5py.File, survey: Survey, measured: bool, contigs: int) -
     heterozygosity, novelty = DEFAULT_HETEROZYGOSITY, DEFAULT_NOVELTY
     if measured:
         heterozygosity, novelty = fit_diversity(survey.spectrum, survey.occurrences[:, :N].sum())
-    group.attrs.update(heterozygosity=heterozygosity, novelty=novelty)
+    group.attrs.update(heterozygosity=heterozygosity, novelty=novelty, learned=priors is not None)
 
 
 def fit_diversity(spectrum: Array, bases: int) -> tuple[float, float]:
@@ -93,7 +105,7 @@ def fit_factors(sites: Array, exposure: Array, coding: Array) -> tuple[Array, Ar
     factors, backgrounds = np.ones(len(sites)), np.ones(2)
     if not exposure.any():
         return factors, backgrounds
-    expected = exposure * sites.sum() / exposure.sum()
+    expected = _expected(sites, exposure)
     for kind in (0, 1):
         rows = coding == kind
         if not expected[rows].any():
@@ -103,12 +115,21 @@ def fit_factors(sites: Array, exposure: Array, coding: Array) -> tuple[Array, Ar
         counts, means = sites[rows].sum(axis=1), expected[rows] * backgrounds[kind]
         variance = (((counts - means) ** 2).sum() - counts.sum()) / (means**2).sum()
         variance = max(variance, _LEAST_VARIANCE)
-        excess = (counts - means) / (means + 1 / variance)
-        factors[rows] = backgrounds[kind] * (1 + excess * _lasting(sites[rows], means, variance))
+        factors[rows] = backgrounds[kind] * _shrink(sites[rows], means, variance)
     return factors, backgrounds
 
 
-def _lasting(sites: Array, means: Array, variance: float) -> float:
+def _expected(sites: Array, exposure: Array) -> Array:
+    return exposure * sites.sum() / (exposure.sum() or 1)
+
+
+def _shrink(sites: Array, means: Array, variance: Array | float) -> Array:
+    """Each window's rate over its prior mean. `variance` is that of this ratio, in the prior."""
+    excess = (sites.sum(axis=1) - means) / (means + 1 / variance)
+    return 1 + excess * _lasting(sites, means, variance)
+
+
+def _lasting(sites: Array, means: Array, variance: Array | float) -> float:
     """The share of the variance that rare and common sites have in common.
 
     The rest is the luck of each window's genealogy, which says nothing about new alleles.
@@ -116,7 +137,7 @@ def _lasting(sites: Array, means: Array, variance: float) -> float:
     if not sites.any(axis=0).all():
         return 1.0
     rare, common = (sites * means.sum() / sites.sum(axis=0) - means[:, None]).T
-    return float(np.clip((rare * common).sum() / (means**2).sum() / variance, 0, 1))
+    return float(np.clip((rare * common).sum() / (means**2 * variance).sum(), 0, 1))
 
 
 def _ratio(seen: Array, expected: Array) -> Array:

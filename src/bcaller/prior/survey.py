@@ -32,7 +32,7 @@ WINDOW = np.dtype(
 )
 
 
-class _Block(NamedTuple):
+class Block(NamedTuple):
     span: Span
     # The covered pieces, counted from the span's start, and each one's row in `windows`.
     starts: Array
@@ -45,10 +45,10 @@ class Survey:
     """Triplets are indexed by the base before, the base and the base after, with N as 4."""
 
     def __init__(self, reference: Reference, coding: Regions, window: int) -> None:
-        self._reference, self._coding = reference, coding
+        self._reference, self.coding = reference, coding
         self._step = CELL // window * window or CELL
         self._sizes = np.array([window, max(window // CODING_WINDOWS, 1)])
-        self._blocks: list[_Block] = []
+        self.blocks: list[Block] = []
         self.occurrences = np.zeros((5, 5, 5), np.int64)
         self.changes = np.zeros((5, 5, 5, 4), np.int64)
         # By AC: the number of SNPs, and how many of them one person is heterozygous for.
@@ -67,15 +67,16 @@ class Survey:
     @property
     def windows(self) -> Array:
         """WINDOW records of those with a covered base, by contig."""
-        return np.concatenate([np.zeros(0, WINDOW), *(block.windows for block in self._blocks)])
+        return np.concatenate([np.zeros(0, WINDOW), *(block.windows for block in self.blocks)])
 
     def weigh(self, weights: Array) -> Iterator[Array]:
         """For the windows in turn, the sum of their covered triplets' weights."""
-        for block in self._blocks:
-            sums = _weigh(self._bases(block.span), block.starts, block.ends, weights.ravel())
+        for block in self.blocks:
+            sums = _weigh(self.bases(block.span), block.starts, block.ends, weights.ravel())
             yield np.bincount(block.owners, sums)
 
-    def _bases(self, span: Span) -> Array:
+    def bases(self, span: Span) -> Array:
+        """With one more on each side, which the first and last triplets need."""
         return self._reference.fetch(span.contig, span.start - 1, span.end + 1)
 
     def _add(self, span: Span, sites: Array) -> None:
@@ -84,7 +85,7 @@ class Survey:
         is_snp = (sites["deleted"] == 1) & (sites["inserted"] == 1)
         seen = counts >= _RAREST * totals
         block = self._cut(span, offsets)
-        bases, windows = self._bases(span), block.windows
+        bases, windows = self.bases(span), block.windows
         known = _count_triplets(bases, block.starts, block.ends, self.occurrences.ravel())
         windows["bases"] = np.bincount(block.owners, known)
 
@@ -98,7 +99,7 @@ class Survey:
         alleles, sums = (np.bincount(owners, each, len(windows)) for each in (None, totals))
         nearby = np.interp(windows["start"] - span.start, offsets, totals)
         windows["total"] = np.where(alleles, sums / np.maximum(alleles, 1), nearby)
-        self._blocks.append(block)
+        self.blocks.append(block)
 
         at, alts = offsets[seen & is_snp], sites["low_bases"][seen & is_snp].astype(np.int64)
         changes = np.ravel_multi_index(
@@ -112,11 +113,11 @@ class Survey:
             np.bincount(copies, each, _MOST_COPIES + 1) for each in (None, heterozygous)
         ]
 
-    def _cut(self, span: Span, offsets: Array) -> _Block:
+    def _cut(self, span: Span, offsets: Array) -> Block:
         """Cut the span wherever a window, a coding region or a covered stretch begins or ends."""
         length = span.end - span.start
         covered = _covered_edges(offsets, length)
-        coding = self._coding.within(span).table()[:, 1:].ravel() - span.start
+        coding = self.coding.within(span).table()[:, 1:].ravel() - span.start
         grids = [np.arange(0, length, size) for size in self._sizes[: 1 + bool(len(coding))]]
         edges = np.unique(np.concatenate([covered, coding, *grids, [length]]))
         kept = np.searchsorted(covered, edges[:-1], "right") % 2 == 1
@@ -128,7 +129,7 @@ class Survey:
         windows["contig"], windows["coding"] = span.contig, keys % 2
         windows["start"] = span.start + keys // 2
         windows["end"] = span.start + np.minimum(keys // 2 + self._sizes[keys % 2], length)
-        return _Block(span, starts, ends, owners, windows)
+        return Block(span, starts, ends, owners, windows)
 
 
 def _covered_edges(offsets: Array, length: int) -> Array:

@@ -14,7 +14,7 @@ from bcaller.formats.regions import Regions
 from bcaller.jit import Array
 from bcaller.prior.columns import ColumnWriter
 from bcaller.prior.pooling import best_of_each, pool
-from bcaller.prior.rates import write_rates
+from bcaller.prior.rates import Learner, write_rates
 from bcaller.prior.schema import (
     COUNTED,
     ENTRY_COLUMNS,
@@ -26,6 +26,10 @@ from bcaller.prior.schema import (
 )
 from bcaller.prior.survey import Survey
 from bcaller.prior.table import CHUNK_ROWS, TableReader, TableWriter
+
+
+def digest_of(values: Array) -> str:
+    return hashlib.sha256(values.tobytes()).hexdigest()
 
 
 class PriorWriter:
@@ -89,7 +93,13 @@ class PriorWriter:
         for column, values in zip(self._windows.values(), table.T, strict=True):
             column.extend(values)
 
-    def finish(self, tally: Mapping[str, int], coding: Regions, digests: list[object]) -> None:
+    def finish(
+        self,
+        tally: Mapping[str, int],
+        coding: Regions,
+        digests: list[object],
+        learner: Learner | None,
+    ) -> None:
         """`digests` stand for whatever else the file holds that bears on calls."""
         self._write_windows(self._open_contig, self._open_window)
         for column in self._windows.values():
@@ -107,8 +117,8 @@ class PriorWriter:
         measured = bool(self.by_basis[FREQUENCY:].any())
         survey = Survey(reference, coding, self._window)
         survey.read(TableReader(file["alleles"]), FREQUENCY if measured else LISTED)
-        write_rates(file, survey, measured, len(reference.names))
-        digests = [*digests, hashlib.sha256(coding.table().tobytes()).hexdigest()]
+        write_rates(file, survey, measured, len(reference.names), learner)
+        digests = [*digests, digest_of(coding.table())]
         content = [self._window, reference.names, reference.lengths, alleles, digests]
         file.attrs.update(
             format=FORMAT,

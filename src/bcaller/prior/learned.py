@@ -1,0 +1,78 @@
+"""Learn each window's prior rate from its features. docs/prior.md gives the model."""
+
+import logging
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bcaller.boosting.families import GammaPoisson
+from bcaller.boosting.fit import fit
+from bcaller.boosting.options import Boosting
+from bcaller.boosting.trees import Features
+from bcaller.formats.regions import Regions
+from bcaller.jit import Array
+from bcaller.prior.features import describe, feature_names
+from bcaller.prior.survey import Survey
+from bcaller.progress import progress
+
+MOST_TRAINED = 200_000  # windows
+BATCH = 100_000  # windows whose features are in memory together
+_FEWEST_WINDOWS, _FEWEST_SITES = 50, 100
+# Neighbours share a genealogy, so whole runs of windows are held out.
+_RUNS, _RUNS_TO_ONE_HELD_OUT = 50, 5
+_SEED = 0
+# One thread, so that the order of sums, and with it the prior, is the same for any --threads.
+_BOOSTING = Boosting(
+    total_iterations=300,
+    early_stopping_iter=15,
+    lr=0.1,
+    max_depth=3,
+    subsample=0.8,
+    min_child_weight=20,
+    seed=_SEED,
+    threads=1,
+)
+
+log = logging.getLogger(__name__)
+
+
+def learn_priors(survey: Survey, response: Array, tracks: Sequence[Regions]) -> Array | None:
+    """Each window's gamma prior, as shape and mean, from its observed and expected SNPs."""
+    usable, sites = np.flatnonzero(response[:, 1]), int(response[:, 0].sum())
+    if len(usable) < _FEWEST_WINDOWS or sites < _FEWEST_SITES:
+        log.warning(
+            "the rates are as without --learn, which needs %d SNPs and %d windows, not %d and %d",
+            *(_FEWEST_SITES, _FEWEST_WINDOWS, sites, len(usable)),
+        )
+        return None
+    sampled = np.zeros(len(response), bool)
+    sampled[np.random.default_rng(_SEED).permutation(usable)[:MOST_TRAINED]] = True
+    annotations = [survey.coding, *tracks]
+    names = feature_names(["coding", *(f"track {number + 1}" for number in range(len(tracks)))])
+    batches = _batches(survey, annotations, "describing windows")
+    sample = Features(np.concatenate([values[sampled[rows]] for rows, values in batches]), names)
+    size = int(sampled.sum())
+    held_out = np.arange(size) * _RUNS // size % _RUNS_TO_ONE_HELD_OUT == 2
+    fitted = fit(GammaPoisson(), response[sampled], sample, held_out, _BOOSTING)
+    losses, best = fitted.curve.held_out, fitted.curve.best
+    log.info(
+        "learned from %d windows in %d iterations: held-out loss %.4f, from %.4f with no features",
+        *(size, best, losses[best], losses[0]),
+    )
+    batches = _batches(survey, annotations, "predicting rates")
+    return np.concatenate([fitted.parameters(Features(values, names)) for _, values in batches])
+
+
+def _batches(
+    survey: Survey, annotations: Sequence[Regions], task: str
+) -> Iterator[tuple[slice, Array]]:
+    """Rows of the survey's windows, and their features."""
+    first, last, pending = 0, 0, []
+    with progress(task, len(survey.blocks)) as advance:
+        for block in survey.blocks:
+            pending.append(describe(block, survey.bases(block.span), annotations))
+            last += len(block.windows)
+            if last - first >= BATCH or block is survey.blocks[-1]:
+                yield slice(first, last), np.concatenate(pending)
+                first, pending = last, []
+            advance(1)
