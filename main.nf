@@ -11,9 +11,10 @@ include { PLAN_SHARDS } from './modules/plan_shards.nf'
 include { PROFILE } from './modules/profile.nf'
 include { BUILD_PRIOR } from './modules/stages/build_prior.nf'
 include { CONSENSUS } from './modules/stages/consensus.nf'
+include { GENE_PRIORS } from './modules/stages/gene_priors.nf'
 include { INPUTS } from './modules/stages/inputs.nf'
 include { WITH_NORMALS } from './modules/stages/normals.nf'
-include { checkStubsSpare ; givenPrior ; inputFile ; listedFiles ; stageable ; withVcfIndex } from './modules/support/files.nf'
+include { checkStubsSpare ; givenPrior ; inputFile ; stageable ; withVcfIndex } from './modules/support/files.nf'
 include { helpText ; normalNames ; readSettings ; repeatToolError } from './modules/support/parameters.nf'
 include { checkPlatform } from './modules/support/platform.nf'
 include { recordRun } from './modules/support/record.nf'
@@ -31,18 +32,24 @@ workflow {
         checkPlatform(settings)
         checkStubsSpare(settings.outdir)
         repeatToolError(workflow)
-        CALL_SAMPLES(settings)
+        versions = VERSIONS().map { listing -> listing.text }
+        versions.subscribe { text -> recordRun(settings, text) }
+        if (settings.input || settings.simulate) {
+            CALL_SAMPLES(settings, versions)
+        }
+        if (settings.gene_response) {
+            GENE_PRIORS(settings, versions)
+        }
     }
 }
 
 workflow CALL_SAMPLES {
     take:
     settings
+    versions
 
     main:
     def existingPrior = givenPrior(settings.prior)
-    def genes = stageable(inputFile('genes', settings.genes))
-    def maps = stageable(listedFiles('genetic_map', settings.genetic_map))
     def regions = stageable(inputFile('regions_file', settings.regions_file))
     def ploidyFiles = ['par', 'haploid_regions'].collect { name -> stageable(inputFile(name, settings[name])) }
     def listed = settings.alleles ? withVcfIndex(inputFile('alleles', settings.alleles)) : []
@@ -54,18 +61,14 @@ workflow CALL_SAMPLES {
         ['model', 'whole_genome', 'min_mapping_quality', 'keep_duplicates', 'default_base_quality'],
     )
 
-    versions = VERSIONS().map { listing -> listing.text }
-    versions.subscribe { text -> recordRun(settings, text) }
-
     INPUTS(settings)
     reference = INPUTS.out.reference
     indexedPopulation = INPUTS.out.population.map { vcfs, indexes -> [indexes ? vcfs : [], indexes] }
     plan = PLAN_SHARDS(reference, regions, alleles, indexedPopulation, flags(settings, ['region', 'shard_size']), versions)
         .map { listing -> readPlan(listing) }
 
-    def building = flags(settings, ['window', 'haplotypes', 'ancestry'])
     prior = settings.population || settings.simulate
-        ? BUILD_PRIOR(INPUTS.out.population, plan.map { shards -> shards.prior }, reference, genes, maps, building, versions)
+        ? BUILD_PRIOR(INPUTS.out.population, plan.map { shards -> shards.prior }, reference, settings, versions)
         : existingPrior
 
     reads = CONSENSUS(INPUTS.out.reads, INPUTS.out.umis, plan.map { shards -> shards.consensus }, reference, settings, versions)

@@ -1,4 +1,4 @@
-include { fileFlags } from './support/shell.nf'
+include { fileFlags ; repeatedFlag } from './support/shell.nf'
 
 process PRIOR {
     label 'core'
@@ -18,10 +18,9 @@ process PRIOR {
     path 'prior.h5'
 
     script:
-    def mapFlags = maps.collect { map -> "--genetic-map ${map}" }.join(' ')
     """
     bcaller-prior -f ${reference[0]} -o prior.h5 --threads ${task.cpus} ${options} \\
-        ${fileFlags([genes: genes])} ${mapFlags} ${sources}
+        ${fileFlags([genes: genes])} ${repeatedFlag('genetic-map', maps)} ${sources}
     """
 
     stub:

@@ -11,6 +11,7 @@ from bcaller import __version__
 
 # Without its plugin, Nextflow has no code that could reach a cloud.
 NO_CLOUD = {"NXF_PLUGINS_DEFAULT": "false", "NXF_OFFLINE": "true"}
+IMAGE = r"label '(core|learn)'"
 
 
 def test_the_schema_the_config_the_help_and_the_manual_have_the_same_parameters(tmp_path):
@@ -42,9 +43,23 @@ def test_an_executor_and_an_engine_combine(tmp_path, parser):
     assert "=" not in names
 
 
+@pytest.mark.parametrize(
+    ("words", "core", "learn"),
+    [
+        ("", f"localhost/bcaller:{__version__}", f"localhost/bcaller:{__version__}-learn"),
+        ("--image mine:1-learn", "mine:1-learn", "mine:1-learn"),
+        ("--image mine:1 --learn_image other:2", "mine:1", "other:2"),
+    ],
+)
+def test_steps_that_learn_get_their_own_image(tmp_path, words, core, learn):
+    run = succeeded(nextflow(tmp_path, "inspect", "-profile", "podman,test", ROOT, *words.split()))
+    images = dict(re.findall(r'"name": "(\w+)",\s*"container": "(.*)"', run.output))
+    assert [images[name] for name in ("PRIOR", "LEARNED_PRIOR", "GENES")] == [core, learn, learn]
+
+
 def test_every_process_names_its_image():
     modules = (ROOT / "modules").glob("*.nf")
-    assert [path.name for path in modules if "label 'core'" not in path.read_text()] == []
+    assert [path.name for path in modules if not re.search(IMAGE, path.read_text())] == []
 
 
 @pytest.mark.parametrize(
@@ -53,6 +68,7 @@ def test_every_process_names_its_image():
         ("awsbatch --queue q", "needs --image, --cloud_region, --aws_cli, -work-dir s3://"),
         ("googlebatch --image i", "needs --cloud_project, --cloud_region, -work-dir gs://"),
         ("apptainer --image lost.sif", "--image: must be the path of a .sif"),
+        ("apptainer --image /bin/sh --learn", "--learn_image: must be the path of a .sif"),
         ("docker,conda", "docker and conda: exclude each other"),
     ],
 )
@@ -65,9 +81,13 @@ def test_what_a_profile_needs_is_checked_first(tmp_path, words, message):
 def test_a_stub_run_keeps_to_the_limits_and_an_upgrade_is_noticed(tmp_path):
     command = ["-profile", "test", "-stub-run", "--joint", "--gvcf", "--callable", "-resume"]
     command += ["--threads", 64, "--max_cpus", 1, "--max_memory", "600MB"]
+    command += ["--gene_model", "normal"]
+    for name in ("gene_response", "gene_features"):
+        (tmp_path / name).touch()
+        command += [f"--{name}", name]
     first = succeeded(pipeline(tmp_path, *command))
     modules = {path.stem.upper() for path in (ROOT / "modules").glob("*.nf")}
-    assert modules <= set(processes(first))
+    assert modules - set(processes(first)) == {"LEARNED_PRIOR"}  # it would replace PRIOR
     assert (tmp_path / "results" / "cohort" / "cohort.vcf.gz").read_bytes() == b""
     requests = {(task["cpus"], task["memory"]) for task in trace(tmp_path / "results")}
     assert requests == {("1", "512 MB"), ("1", "600 MB")}

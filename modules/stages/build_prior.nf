@@ -1,6 +1,8 @@
+include { LEARNED_PRIOR } from '../learned_prior.nf'
 include { PRIOR } from '../prior.nf'
 include { PRIOR_PART } from '../prior_part.nf'
-include { stagedOrUrl } from '../support/files.nf'
+include { inputFile ; listedFiles ; stageable ; stagedOrUrl } from '../support/files.nf'
+include { flags } from '../support/shell.nf'
 
 // Scattered if every file has an index. Without one each shard would read it all, so one task does.
 workflow BUILD_PRIOR {
@@ -8,12 +10,16 @@ workflow BUILD_PRIOR {
     population
     shards // one list of BEDs
     reference
-    genes // these two bear only on the whole prior
-    maps
-    options
+    settings
     versions
 
     main:
+    def options = flags(settings, ['window', 'haplotypes', 'ancestry'])
+    // These bear only on the whole prior.
+    def genes = stageable(inputFile('genes', settings.genes))
+    def maps = stageable(listedFiles('genetic_map', settings.genetic_map))
+    def tracks = stageable(listedFiles('tracks', settings.tracks))
+
     sources = population.branch { _vcfs, indexes ->
         indexed: indexes.size() > 0
         unindexed: true
@@ -31,8 +37,11 @@ workflow BUILD_PRIOR {
         .map { part, size -> [groupKey('prior', size), part] }
         .groupTuple(sort: { part -> part.name })
         .map { _key, paths -> paths }
-    PRIOR(allParts.mix(sources.unindexed.map { vcfs, _indexes -> vcfs }), reference, genes, maps, options, versions)
-    prior = PRIOR.out.collect().map { paths -> stagedOrUrl(paths[0]) }
+    whole = allParts.mix(sources.unindexed.map { vcfs, _indexes -> vcfs })
+    built = settings.learn
+        ? LEARNED_PRIOR(whole, reference, genes, maps, tracks, options, versions)
+        : PRIOR(whole, reference, genes, maps, options, versions)
+    prior = built.collect().map { paths -> stagedOrUrl(paths[0]) }
 
     emit:
     prior // the file to stage or, if the work folder is a bucket, its URL

@@ -107,10 +107,16 @@ def checkOutputsSpare(settings, samples, population) {
     if (settings.joint) {
         names += ['cohort/cohort.vcf.gz'] + (settings.alleles ? [] : ['cohort/cohort.alleles.vcf.gz'])
     }
-    def results = names.collect { name -> file("${settings.outdir}/${name}", glob: false) }
     def inputs = ['regions_file', 'par', 'haploid_regions', 'alleles'].collect { name -> inputFile(name, settings[name]) }
+    checkSpared(
+        [inputs, population, samples.findAll { sample -> !sample.url }*.reads, samples*.truth, samples*.confident],
+        names.collect { name -> file("${settings.outdir}/${name}", glob: false) },
+    )
+}
+
+def checkSpared(inputs, results) {
     def replaced = results.findAll { path -> path.exists() }.collect { path -> realPath(path) }.toSet()
-    def clash = (inputs + population + samples.findAll { sample -> !sample.url }*.reads + samples*.truth + samples*.confident).flatten().find { path -> realPath(path) in replaced }
+    def clash = inputs.flatten().find { path -> realPath(path) in replaced }
     if (clash) {
         error("${clash}: is an input, and this run would replace it; choose another --outdir")
     }

@@ -1,7 +1,14 @@
+def groups() {
+    return new groovy.json.JsonSlurper().parseText(workflow.projectDir.resolve('nextflow_schema.json').text)['$defs']
+}
+
 // The schema's entry for each parameter. Its metavar stands for the value; a flag has none.
 def parameters() {
-    def schema = new groovy.json.JsonSlurper().parseText(workflow.projectDir.resolve('nextflow_schema.json').text)
-    return schema['$defs'].values().collectEntries { group -> group['properties'] }
+    return groups().values().collectEntries { group -> group['properties'] }
+}
+
+def groupNames(group) {
+    return groups()[group]['properties'].keySet().toList()
 }
 
 def helpText() {
@@ -10,6 +17,7 @@ def helpText() {
 ${workflow.manifest.description}.
 
   nextflow run . --input samples.csv --fasta ref.fa [--population VCF | --prior H5] --outdir OUT
+  nextflow run . --gene_response TABLE --gene_features TABLE --gene_model MODEL --outdir OUT
   nextflow run . -profile test
 
 ${lines.join('\n')}
@@ -84,7 +92,19 @@ def hasGenotypes(settings) {
 }
 
 def checkTogether(settings) {
-    def building = ['window', 'haplotypes', 'genetic_map', 'genes', 'ancestry'].find { name -> settings[name] }
+    def genes = groupNames('gene_priors').find { name -> settings[name] }
+    def lacking = ['gene_response', 'gene_features', 'gene_model'].find { name -> !settings[name] }
+    if (genes && lacking) {
+        error("--${genes}: needs --${lacking}; give that too, or leave it out")
+    }
+    def forSamples = ['inputs', 'calling', 'new_prior', 'reads', 'consensus'].collectMany { group -> groupNames(group) } - 'outdir'
+    if (!genes || settings.simulate || forSamples.any { name -> settings[name] }) {
+        checkCalling(settings)
+    }
+}
+
+def checkCalling(settings) {
+    def building = groupNames('new_prior').find { name -> settings[name] }
     if (settings.simulate) {
         if (settings.input || settings.fasta || settings.population || settings.prior) {
             error('-profile test: simulates its own inputs; leave it out to use your files')
@@ -98,6 +118,9 @@ def checkTogether(settings) {
     }
     else if (building && !settings.population) {
         error("--${building}: applies to a new prior; give --population too, or leave it out")
+    }
+    if (settings.tracks && !settings.learn) {
+        error('--tracks: applies to learned rates; give --learn too, or leave it out')
     }
     def genotyping = ['gvcf', 'callable', 'alleles', 'joint', 'haploid_regions'].find { name -> settings[name] }
     if (!hasGenotypes(settings) && (genotyping || settings.ploidy == '1')) {

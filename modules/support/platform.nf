@@ -13,10 +13,22 @@ def checkPlatform(settings) {
         checkCloud(settings, 'googlebatch', 'gs', ['image', 'cloud_project', 'cloud_region'])
     }
     else if (workflow.containerEngine in ['apptainer', 'singularity']) {
-        // Nextflow would take a missing file for a name on Docker Hub.
-        if (!settings.image || !(settings.image.contains('://') || file(settings.image, glob: false).exists())) {
-            error("--image: must be the path of a .sif file or a sandbox for ${workflow.containerEngine}; docs/slurm.md says how to build one")
+        checkImageFile('image', settings.image)
+        if (learns(settings) && (settings.learn_image || !settings.image.contains('://'))) {
+            checkImageFile('learn_image', settings.learn_image)
         }
+    }
+}
+
+// Whether the run has a process with the label `learn`.
+def learns(settings) {
+    return ['learn', 'gene_response'].any { name -> settings[name] }
+}
+
+// Nextflow would take a missing file for a name on Docker Hub.
+def checkImageFile(name, image) {
+    if (!image || !(image.contains('://') || file(image, glob: false).exists())) {
+        error("--${name}: must be the path of a .sif file or a sandbox for ${workflow.containerEngine}; docs/containers.md says how to build one")
     }
 }
 

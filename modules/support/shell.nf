@@ -17,6 +17,11 @@ def fileFlags(files) {
     return flags(given, given.keySet())
 }
 
+// One option for each staged file. Nextflow escapes their names.
+def repeatedFlag(name, files) {
+    return files.collect { path -> "--${name} ${path}" }.join(' ')
+}
+
 // A sample's name as it is safe in a task's name, which goes into scripts and job headers.
 def shown(sample) {
     return sample.replaceAll(/[^\w.-]/, '_')
