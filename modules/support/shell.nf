@@ -17,9 +17,9 @@ def fileFlags(files) {
     return flags(given, given.keySet())
 }
 
-// One option for each staged file. Nextflow escapes their names.
+// One option for each staged file.
 def repeatedFlag(name, files) {
-    return files.collect { path -> "--${name} ${path}" }.join(' ')
+    return files.collect { path -> "--${name}=${quote(path)}" }.join(' ')
 }
 
 // A sample's name as it is safe in a task's name, which goes into scripts and job headers.
