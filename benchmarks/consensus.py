@@ -107,6 +107,7 @@ def one_position(path: Path, reads: int, umis: int) -> Path:
 
 def speed(folder: Path) -> None:
     output, rows = folder / "out.bam", []
+    ours(one_position(folder / "pile.bam", 10, 1), output, "simplex")  # compiles, if need be
     for reads in (
         simulated("tenth", 6400, "--depth", 2000),
         simulated("large", 64_000, "--depth", 2000),

@@ -47,7 +47,7 @@ class Family:
         """Parameters to begin the search for the best common prior."""
         raise NotImplementedError
 
-    def bounds(self, response: Array) -> tuple[float, float]:
+    def bounds(self, response: Array | None) -> tuple[float, float]:
         """A range that holds every posterior."""
         return self.support
 
@@ -61,6 +61,9 @@ class ClosedFamily(Family):
     def information(self, *parameters: Any) -> Any:
         """The diagonal of the prior's Fisher matrix, on the scales that trees add on."""
         raise NotImplementedError
+
+    def most_likely(self, response: Array) -> Array:
+        return response[:, 0]
 
     def posterior(self, parameters: Array, response: Array | None) -> Posterior:
         """Of all rows at once. With no response it is the prior."""
@@ -120,8 +123,11 @@ class GammaPoisson(_Counts, ClosedFamily):
     def start(self, response: Array) -> tuple[float, ...]:
         return 1, (response[:, 0].sum() + 0.5) / max(response[:, 1].sum(), 1e-300)
 
-    def bounds(self, response: Array) -> tuple[float, float]:
-        return 0, 1000 * self.start(response)[1]
+    def bounds(self, response: Array | None) -> tuple[float, float]:
+        return self.support if response is None else (0, 1000 * self.start(response)[1])
+
+    def most_likely(self, response: Array) -> Array:
+        return response[:, 0] / np.where(response[:, 1] > 0, response[:, 1], np.nan)
 
     def posterior(self, parameters: Array, response: Array | None) -> Posterior:
         observed, expected = (0, 0) if response is None else response.T
@@ -153,7 +159,9 @@ class Normal(ClosedFamily):
             np.hypot(response[:, 0].std(), response[:, 1].min())
         )
 
-    def bounds(self, response: Array) -> tuple[float, float]:
+    def bounds(self, response: Array | None) -> tuple[float, float]:
+        if response is None:
+            return self.support
         reach = np.abs(response[:, 0]).max() + 6 * np.median(response[:, 1])
         return -1.5 * reach, 1.5 * reach
 

@@ -1,6 +1,6 @@
 """Train trees on the marginal likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from bcaller.progress import progress
 _REACH = 12  # of a raw parameter that is a log or a logit, from where it starts
 _LONGEST_STEP = 1.0  # of any row in one iteration, in the prior's own Fisher metric
 _HALVINGS = 8
+_STRETCH_SPREAD = 0.25  # of a Normal prior on the last factors, for when few rows are held out
 _ITERATIONS_A_SCREEN = 25
 
 
@@ -88,10 +89,13 @@ def _natural(slopes: Slopes) -> tuple[Array, Array]:
     return -np.einsum("rij,rj->ri", inverse, slopes.gradient), weights
 
 
-def _first_scales(slopes: Slopes, step: Array, training: Array, lr: float) -> Array:
-    """Newton's scale for each parameter's trees, with curvature from the gradients' products."""
-    along = (slopes.gradient * step)[training]
-    scales = -lr * np.linalg.lstsq(along, np.ones(len(along)), rcond=1e-8)[0]
+def _first_scales(slopes: Slopes, step: Array, judges: Array, lr: float) -> Array:
+    """Newton's scale for each parameter's trees, with curvature from the gradients' products.
+
+    If the `judges` are rows that the trees did not see, trees that fit only noise get next to none.
+    """
+    along = (slopes.gradient * step)[judges]
+    scales = (-lr * np.linalg.lstsq(along, np.ones(len(along)), rcond=1e-8)[0]).clip(0)
     lengths = np.abs(step * scales) * np.sqrt(np.einsum("rii->ri", slopes.information))
     return scales / np.maximum(lengths.max(axis=0) / _LONGEST_STEP, 1)
 
@@ -104,7 +108,7 @@ def fit(
     options: Boosting,
     marginal: Marginal | None = None,
 ) -> Fit:
-    """Rows that are `held_out` only decide when to stop. Rows in the same order give the same fit."""
+    """Rows that are `held_out` only decide when to stop, and one last factor for each parameter."""
     marginal = marginal or make_marginal(family, response, Integration())
     held_out = held_out & (options.early_stopping_iter > 0)
     training, chance = ~held_out, np.random.default_rng(options.seed)
@@ -134,7 +138,8 @@ def fit(
                 grower = None  # frees its matrix before the next is built
                 grower = Grower(features, columns, len(start), options, int(chance.integers(2**31)))
             step = grower.grow(targets, weights)
-            scales = _first_scales(slopes, step, training, options.lr)
+            unseen = training & ~used
+            scales = _first_scales(slopes, step, unseen if unseen.any() else training, options.lr)
             for _ in range(
                 _HALVINGS
             ):  # a backtracking line search; its last point is the next start
@@ -149,7 +154,27 @@ def fit(
             grower.scales.append(scales)
             advance(1)
     forests += [grower.forest()] if grower else []
-    return Fit(family, start, _first_iterations(forests, best, options), curve._replace(best=best))
+    fitted = Fit(
+        family, start, _first_iterations(forests, best, options), curve._replace(best=best)
+    )
+    return _stretched(fitted, marginal, features, held_out) if best and held_out.any() else fitted
+
+
+def _stretched(fitted: Fit, marginal: Marginal, features: Features, held_out: Array) -> Fit:
+    """Stopping early leaves priors too alike. The held-out rows give each parameter one factor."""
+    learned, count = fitted.raw(features) - fitted.start, held_out.sum()
+
+    def objective(factors: Array) -> tuple[float, Array]:
+        raw = _held_near(fitted.family, fitted.start, fitted.start + factors * learned)
+        loss, gradient, _ = marginal.slopes(raw)
+        doubt = (factors - 1) / _STRETCH_SPREAD
+        slope = (gradient * learned)[held_out].sum(axis=0) + doubt / _STRETCH_SPREAD
+        return (loss[held_out].sum() + doubt @ doubt / 2) / count, slope / count
+
+    ones = np.ones(len(fitted.start))
+    found = minimize(objective, ones, jac=True, bounds=[(0, 2)] * len(ones), options={"gtol": 1e-4})
+    forests = [forest.scaled(np.tile(found.x, (len(forest), 1))) for forest in fitted.forests]
+    return replace(fitted, forests=forests)
 
 
 def _first_iterations(forests: list[Forest], iterations: int, options: Boosting) -> list[Forest]:

@@ -80,6 +80,11 @@ class Exact:
     def posterior(self, raw: Array) -> Posterior:
         return self.family.posterior(from_raw(self.family, raw), self._response)
 
+    def alone(self) -> Array:
+        """Each row's most likely value, with no prior."""
+        assert self._response is not None
+        return self.family.most_likely(self._response)
+
 
 class Numerical:
     """The prior is scaled to sum to one between the bounds. The likelihood is computed once."""
@@ -142,6 +147,9 @@ class Numerical:
     def slopes(self, raw: Array) -> Slopes:
         return Slopes(*map(np.asarray, self._slopes(raw, self._curves)))
 
+    def alone(self) -> Array:
+        return self.values[np.asarray(self._curves).argmax(axis=1)]
+
     def posterior(self, raw: Array) -> Posterior:
         curves = np.zeros(len(raw)) if self._curves is None else self._curves
         prior_mean, mean, lower, upper, effect, peak = map(np.asarray, self._summary(raw, curves))
@@ -158,7 +166,7 @@ def _normalized(log_masses: Any) -> tuple[Any, Any]:
 
 
 def _bounds(family: Family, response: Array | None, how: Integration) -> tuple[float, float]:
-    usual = family.support if response is None else family.bounds(response)
+    usual = family.bounds(response)
     lower = usual[0] if how.integration_lb is None else how.integration_lb
     upper = usual[1] if how.integration_ub is None else how.integration_ub
     if not (family.support[0] <= lower < upper <= family.support[1] and np.isfinite(upper - lower)):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Boosting:
     total_iterations: int = 1000
     early_stopping_iter: int = 30  # 0: train on every row, for all the iterations
-    lr: float = 0.05
+    lr: float = 0.1
     max_depth: int = 5
     n_trees_per_iteration: int = 1
     min_child_weight: float = 50  # in rows of average weight

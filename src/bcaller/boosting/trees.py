@@ -1,5 +1,6 @@
 """XGBoost's trees, grown a step at a time, with each step's size chosen afterwards."""
 
+import copy
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -43,6 +44,17 @@ class Forest:
     def first(self, trees: int) -> "Forest":
         cut = (_loaded(stored, 1)[: min(trees, len(self))] for stored in self.boosters)
         return Forest(self.features, [json.loads(booster.save_raw("json")) for booster in cut])
+
+    def scaled(self, scales: Array) -> "Forest":
+        """With the leaves multiplied by `scales`, by tree and parameter."""
+        boosters = copy.deepcopy(self.boosters)
+        for stored, own in zip(boosters, scales.T.tolist(), strict=True):
+            for tree, scale in zip(_trees(stored), own, strict=True):
+                nodes = zip(tree["left_children"], tree["split_conditions"], strict=True)
+                tree["split_conditions"] = [
+                    value * (scale if left < 0 else 1) for left, value in nodes
+                ]
+        return Forest(self.features, boosters)
 
     def splits(self, parameter: int) -> list[tuple[str, float]]:
         """The feature and the gain of each split."""
@@ -108,13 +120,6 @@ class Grower:
         return (self._sums - before).T.astype(np.float64)
 
     def forest(self) -> Forest:
-        """The trees, with the scales multiplied into their leaves."""
-        each, boosters = self._options.n_trees_per_iteration, []
-        for parameter, booster in enumerate(self._boosters):
-            boosters.append(json.loads(booster.save_raw("json")))
-            for number, tree in enumerate(_trees(boosters[-1])):
-                scale = np.where(
-                    np.array(tree["left_children"]) < 0, self.scales[number // each][parameter], 1
-                )
-                tree["split_conditions"] = (scale * tree["split_conditions"]).tolist()
-        return Forest(self._names, boosters)
+        stored = [json.loads(booster.save_raw("json")) for booster in self._boosters]
+        scales = np.repeat(self.scales, self._options.n_trees_per_iteration, axis=0)
+        return Forest(self._names, stored).scaled(scales)

@@ -15,9 +15,10 @@ from bcaller.count.deep.counter import DeepCounter
 from bcaller.count.deep.likelihoods import Errors, error_likelihoods, screen
 from bcaller.count.deep.tallies import CELLS, Tallies
 from bcaller.count.run import LOW_FREQUENCY
-from bcaller.count.sample import ReadFilters, choose_sample
+from bcaller.count.sample import ReadFilters
 from bcaller.count.schema import find_keys
 from bcaller.formats.alleles import vcf_positions
+from bcaller.formats.read_groups import choose_sample
 from bcaller.formats.reads import ReadsFile
 from bcaller.formats.reference import Reference
 from bcaller.formats.regions import Regions
@@ -53,7 +54,9 @@ class Normals:
             else:
                 reads = ReadsFile(path, reference)
                 self._talliers.append(
-                    DeepCounter(reads, choose_sample(reads, None), filters).tallies
+                    DeepCounter(
+                        reads, choose_sample(reads.read_groups, None, reads.path), filters
+                    ).tallies
                 )
                 covered.append(owned)
         if covered and (missed := reduce(Regions.__sub__, covered, owned)):

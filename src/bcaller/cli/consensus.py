@@ -1,4 +1,3 @@
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -124,8 +123,8 @@ def call(reads: Path, output: Path, metrics: Path | None, **given: Any) -> None:
 
     if given["min_reads"][0] < 1:
         raise click.BadParameter("the first number must be 1 or more", param_hint="--min-reads")
-    calling = Calling(**{field.name: given.pop(field.name) for field in fields(Calling)})
-    call_consensus(reads, output, Grouping(**given), calling, metrics)
+    grouping, calling = options.build(Grouping, given), options.build(Calling, given)
+    call_consensus(reads, output, grouping, calling, metrics)
 
 
 @command.command()

@@ -25,6 +25,7 @@ TOOLS = (
     "call",
     "explain",
     "evaluate",
+    "genes",
     "samplesheet",
     "index",
     "shards",
@@ -96,7 +97,7 @@ def main(argv: Sequence[str]) -> int:
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
     except ModuleNotFoundError as error:
-        if error.name not in LEARN_LIBRARIES:
+        if str(error.name).partition(".")[0] not in LEARN_LIBRARIES:
             raise
         remedy = "run `pip install '.[learn]'` in BCaller's folder, or use its -learn image"
         return _fail(f"this needs {error.name}, which is not installed; {remedy}", 1)

@@ -1,6 +1,7 @@
 """Options that several tools share, each defined once. Imports nothing heavy, so help is quick."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -50,3 +51,10 @@ def together(*options: Decorator) -> Decorator:
         return command
 
     return decorate
+
+
+def build(settings: Any, given: dict[str, Any]) -> Any:
+    """An instance of a dataclass, from the options that share its fields' names."""
+    return settings(
+        **{each.name: given[each.name] for each in fields(settings) if each.name in given}
+    )

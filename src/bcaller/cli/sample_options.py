@@ -1,23 +1,8 @@
 """Options of the tools that read a sample, each defined once."""
 
-from collections.abc import Callable
-from typing import Any
-
 import click
 
-from bcaller.cli.options import FILE_OR_URL, INPUT_FILE
-
-Decorator = Callable[[Any], Any]
-
-
-def _group(*options: Decorator) -> Decorator:
-    def decorate(command: Any) -> Any:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
-
+from bcaller.cli.options import FILE_OR_URL, INPUT_FILE, sample, together
 
 prior = click.option("--prior", type=FILE_OR_URL, help="Population prior, from `bcaller prior`.")
 profile = click.option(
@@ -32,8 +17,8 @@ model = click.option(
 alleles = click.option(
     "--alleles", type=INPUT_FILE, help="Genotype just the records of this VCF, one for one."
 )
-reads = _group(
-    click.option("--sample", help="Which sample, if the file has several; otherwise its name."),
+reads = together(
+    sample,
     click.option(
         "--min-mapping-quality",
         type=click.IntRange(0, 255),
@@ -51,7 +36,7 @@ reads = _group(
         help="For reads that have no base qualities.",
     ),
 )
-ploidy = _group(
+ploidy = together(
     click.option(
         "--ploidy",
         type=click.IntRange(1, 2),

@@ -14,8 +14,9 @@ from bcaller.count.indels import find_indels
 from bcaller.count.loci import weigh_loci
 from bcaller.count.pile import Window
 from bcaller.count.profile import Profile
-from bcaller.count.sample import choose_sample, selection
+from bcaller.count.sample import selection
 from bcaller.count.schema import BLOCK, GRID, Evidence, take
+from bcaller.formats.read_groups import choose_sample
 from bcaller.formats.reads import ReadsFile
 from bcaller.formats.record_stream import BATCH_BYTES
 from bcaller.formats.regions import Regions, Span
@@ -49,7 +50,7 @@ class Counter:
 
     def __init__(self, reads: ReadsFile, profile: Profile, options: CountOptions) -> None:
         self.reads, self.profile, self.options = reads, profile, options
-        choose_sample(reads, profile.sample)
+        choose_sample(reads.read_groups, profile.sample, reads.path)
         self._model = profile.error_model()
 
     def selection(self, contig: int) -> Selection:

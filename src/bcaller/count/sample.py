@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from bcaller.count.alignments import Selection
-from bcaller.errors import InputError
+from bcaller.formats.read_groups import groups_of, sample_names
 from bcaller.formats.reads import ReadsFile
-from bcaller.formats.reference import Reference, examples
+from bcaller.formats.reference import Reference
 from bcaller.formats.regions import read_bed
-from bcaller.formats.vcf_output import check_sample_name
 
 
 @dataclass(frozen=True)
@@ -22,26 +21,14 @@ class ReadFilters:
     primers: dict[str, list[list[int]]] = field(default_factory=dict)  # [start, end] by contig
 
 
-def choose_sample(reads: ReadsFile, wanted: str | None) -> str:
-    """The sample's name: `wanted`, or the file's only SM, or else the file's own name."""
-    names = _sample_names(reads)
-    if len(names) > 1 and wanted not in names:
-        raise InputError(
-            reads.path,
-            f"holds {len(names)} samples ({examples(names)})",
-            "choose one with --sample",
-        )
-    return check_sample_name(wanted or (names[0] if names else reads.path.stem), reads.path)
-
-
 def holds_sample(reads: ReadsFile, name: str) -> bool:
-    return name in (_sample_names(reads) or [reads.path.stem])
+    return name in (sample_names(reads.read_groups) or [reads.path.stem])
 
 
 def selection(reads: ReadsFile, sample: str, filters: ReadFilters, contig: int) -> Selection:
     groups = []
-    if len(_sample_names(reads)) > 1:
-        groups = [group["ID"] for group in reads.read_groups if group.get("SM") == sample]
+    if len(sample_names(reads.read_groups)) > 1:
+        groups = [group["ID"] for group in groups_of(reads.read_groups, sample)]
     primers = {reads.reference.find(name): spans for name, spans in filters.primers.items()}
     return Selection(
         filters.min_mapping_quality,
@@ -57,7 +44,3 @@ def read_primers(path: Path, reference: Reference) -> dict[str, list[list[int]]]
     for contig, start, end in read_bed(path, reference):
         primers[reference.names[contig]].append([start, end])
     return dict(primers)
-
-
-def _sample_names(reads: ReadsFile) -> list[str]:
-    return list(dict.fromkeys(group["SM"] for group in reads.read_groups if group.get("SM")))

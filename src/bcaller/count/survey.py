@@ -22,9 +22,10 @@ from bcaller.count.rates import (
     fit_indel_errors,
 )
 from bcaller.count.repeats import MAX_COPIES, MAX_UNIT
-from bcaller.count.sample import ReadFilters, choose_sample, selection
+from bcaller.count.sample import ReadFilters, selection
 from bcaller.count.tally import MAX_DEPTH, count_clusters, tally_bases, tally_repeats
 from bcaller.errors import InputError
+from bcaller.formats.read_groups import choose_sample
 from bcaller.formats.reads import ReadsFile
 from bcaller.formats.reference import N
 from bcaller.formats.regions import Span
@@ -70,7 +71,7 @@ def survey(
     strata: list[list[Span]],
 ) -> Profile:
     """The result depends on the reads alone: not on regions, threads or the file's format."""
-    name = choose_sample(reads, sample)
+    name = choose_sample(reads.read_groups, sample, reads.path)
     chosen, tally, budget = partial(selection, reads, name, filters), _Tally(), BUDGET
     while strata and budget > BUDGET // 20:  # what empty strata leave goes to the others
         share = budget // len(strata)

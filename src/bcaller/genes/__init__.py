@@ -1,0 +1,1 @@
+"""Per-gene posteriors, with priors learned from gene features."""
