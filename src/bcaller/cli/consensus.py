@@ -9,18 +9,18 @@ from bcaller.consensus.options import STRATEGIES, Calling, Grouping
 _PHRED = click.IntRange(0, 93)
 
 
-class _Limits(click.ParamType):  # type: ignore[type-arg]
+class _Limits(options.Listed):
     """One to three numbers: for both strands, the better one and the weaker one."""
 
     name = "n[,n[,n]]"
 
-    def __init__(self, each: click.ParamType, falling: bool) -> None:  # type: ignore[type-arg]
-        self._each, self._falling = each, falling
+    def __init__(self, each: Any, falling: bool) -> None:
+        super().__init__(each)
+        self._falling = falling
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        words = value.replace(",", " ").split()
-        numbers = tuple(self._each.convert(word, param, ctx) for word in words)
-        if not 1 <= len(numbers) <= 3:
+        numbers = super().convert(value.replace(" ", ","), param, ctx)
+        if len(numbers) > 3:
             self.fail("give one to three numbers, with commas between", param, ctx)
         if self._falling and list(numbers) != sorted(numbers, reverse=True):
             self.fail("give the largest first: both strands, the better, the weaker", param, ctx)
@@ -54,7 +54,7 @@ _grouping = options.together(
     options.optional_fasta("Needed for a CRAM, and for -r and -R."),
     click.option(
         "--strategy",
-        type=click.Choice(STRATEGIES, case_sensitive=False),
+        type=options.choice(STRATEGIES),
         help="How UMIs are joined; paired is for duplex.  [default: adjacency]",
     ),
     _setting("--edits", click.IntRange(0, 8), "Mismatches allowed between UMIs."),

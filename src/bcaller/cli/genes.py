@@ -16,21 +16,10 @@ def _setting(name: str, kind: Any, text: str) -> options.Decorator:
     default = next(getattr(each, name) for each in _SETTINGS if hasattr(each, name))
     spellings = dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"])
     if kind is tuple:
-        return click.option(
-            *spellings,
-            name,
-            default=",".join(default) or None,
-            help=text,
-            metavar="A,B",
-            callback=_listed,
-        )
+        kind, default = options.Listed(str), ",".join(default) or None
     if kind is bool:
         return click.option(*spellings, name, is_flag=True, help=text)
     return click.option(*spellings, name, type=kind, default=default, help=text)
-
-
-def _listed(_: click.Context, __: click.Parameter, value: str | None) -> tuple[str, ...]:
-    return tuple(filter(None, map(str.strip, (value or "").split(","))))
 
 
 @click.command()
@@ -57,7 +46,7 @@ def _listed(_: click.Context, __: click.Parameter, value: str | None) -> tuple[s
 @_setting("subsample", _SHARE, "Share of the genes that an iteration sees.")
 @_setting("colsample", _SHARE, "Share of the features that a split sees.")
 @_setting("max_features", click.IntRange(1), "Of more features, use the best so many at a time.")
-@_setting("seed", click.IntRange(0), "Of the random choices.")
+@options.seed
 @options.threads
 @click.argument(
     "tables", type=options.INPUT_FILE, nargs=-1, required=True, metavar="RESPONSE FEATURES"

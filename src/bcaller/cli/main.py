@@ -25,6 +25,7 @@ TOOLS = (
     "call",
     "explain",
     "evaluate",
+    "context",
     "genes",
     "samplesheet",
     "index",

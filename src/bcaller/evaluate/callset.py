@@ -14,6 +14,7 @@ import numpy as np
 from bcaller.errors import InputError
 from bcaller.formats.reference import Reference, examples
 from bcaller.formats.text import Text, concat
+from bcaller.formats.vcf_genotypes import called_alleles, sample_column
 from bcaller.formats.vcf_input import VcfReader, VcfRecords
 from bcaller.jit import Array
 from bcaller.parallel import Workers
@@ -32,7 +33,6 @@ RECORD = np.dtype(
     align=True,
 )
 _TEXTS = ("line", "ref", "first", "second")
-_NO_SEQUENCE = ("*", "<*>", "<NON_REF>", "<X>")
 _IS_LETTER = np.array([bytes([byte]).isalpha() for byte in range(256)])
 
 log = logging.getLogger(__name__)
@@ -47,18 +47,6 @@ class Calls(NamedTuple):
     def text(self, field: str, rows: Array | slice = slice(None)) -> Text:
         bounds = self.records[field][rows]
         return Text(self.data, bounds[:, 0].copy(), bounds[:, 1].copy())
-
-
-def choose_sample(reader: VcfReader, name: str | None, option: str) -> int:
-    """The column of this sample. A file with one sample answers to any name."""
-    if len(reader.samples) <= 1:
-        return 0
-    if name not in reader.samples:
-        cause = "has several samples" if name is None else f"has no sample {name}"
-        raise InputError(
-            reader.path, cause, f"choose one of {examples(reader.samples)} with {option}"
-        )
-    return reader.samples.index(name)
 
 
 class CallSet:
@@ -131,9 +119,8 @@ class CallSet:
     def _parse(self, piece: VcfRecords) -> tuple[str, Calls, int]:
         if not self.reader.samples:
             raise InputError(self.reader.path, "has no genotypes", "give a VCF with a sample")
-        sample = piece.samples.fields("\t", self._column + 2)[self._column]
-        genotypes = sample.fields(":", 2)[0].only(piece.formats.fields(":", 2)[0].equals("GT"))
-        first, second = self._called_alleles(piece, genotypes)
+        sample, genotypes = sample_column(piece, self._column)
+        first, second = called_alleles(self.reader.path, piece, genotypes)[1]
         passing = piece.passing
         keep = (first.lengths + second.lengths > 0) & (passing | (not self._is_truth))
         symbolic = keep & (_is_symbolic(first) | _is_symbolic(second))
@@ -155,39 +142,6 @@ class CallSet:
             records[field][:, 0] = text.starts[rows] + moved
             records[field][:, 1] = text.ends[rows] + moved
         return piece.contig, Calls(records, lines.data), int(symbolic.sum())
-
-    def _called_alleles(self, piece: VcfRecords, genotypes: Text) -> list[Text]:
-        """The ALT on each haplotype, empty if there is none. A haploid call fills both."""
-        unphased = concat(genotypes)
-        unphased.data[unphased.data == ord("|")] = ord("/")
-        lead, rest = unphased.fields("/", 2)
-        # VCF 4.4 may put a phasing sign before the first allele too.
-        starts = np.where(lead.lengths == 0, rest.starts, unphased.starts)
-        *indexes, extra = Text(unphased.data, starts, unphased.ends).fields("/", 3)
-
-        def refuse(bad: Array, cause: str, remedy: str) -> None:
-            if bad.any():
-                row = int(bad.argmax())
-                place = f"{piece.contig}:{piece.positions[row] + 1}"
-                shown = genotypes.string(row)[:20]
-                raise InputError(self.reader.path, f"genotype {shown} at {place} {cause}", remedy)
-
-        refuse(extra.lengths > 0, "has over two alleles", "give haploid or diploid calls")
-        alts, counts = piece.alts.split(",")
-        before = np.cumsum(counts) - counts
-        counts = counts * ~piece.alts.equals(".")
-        alts = alts.only(~np.any([alts.equals(word) for word in _NO_SEQUENCE], axis=0))
-        numbers = [
-            np.where(each.equals(".") | (each.lengths == 0), 0, each.numbers()) for each in indexes
-        ]
-        numbers[1] = np.where(indexes[1].lengths == 0, numbers[0], numbers[1])
-        for number in numbers:
-            valid = (number >= 0) & (number <= counts) & (number == np.floor(number))
-            refuse(~valid, "names no allele of its record", "repair or remake the file")
-        return [
-            alts[before + np.maximum(number.astype(np.int64) - 1, 0)].only(number > 0)
-            for number in numbers
-        ]
 
 
 def _is_symbolic(alleles: Text) -> Array:

@@ -1,0 +1,1 @@
+"""Learn which calls to distrust from their sequence context, after ContextNN."""
