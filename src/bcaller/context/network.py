@@ -11,7 +11,7 @@ from bcaller.context.options import Training
 from bcaller.jit import Array
 
 _HIDDEN, _BATCH, _EPOCHS = 6, 100, 12
-_LEAST_STEPS = 10_000  # so that a small set is learned too
+_LEAST_STEPS = 4000  # about as many as ContextNN took, so that a small set is learned too
 
 
 def margins(weights: dict[str, Any], values: Any) -> Any:
