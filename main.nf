@@ -5,12 +5,13 @@ include { CALL } from './modules/call.nf'
 include { CALL_COHORT } from './modules/call_cohort.nf'
 include { COUNT ; COUNT as RECOUNT } from './modules/count.nf'
 include { EVALUATE ; EVALUATE as EVALUATE_JOINT } from './modules/evaluate.nf'
-include { GATHER ; GATHER as GATHER_ALLELES ; GATHER as GATHER_COHORT } from './modules/gather.nf'
+include { GATHER ; GATHER as GATHER_ALLELES ; GATHER as GATHER_COHORT ; GATHER as GATHER_CONTEXT } from './modules/gather.nf'
 include { LIST_ALLELES } from './modules/list_alleles.nf'
 include { PLAN_SHARDS } from './modules/plan_shards.nf'
 include { PROFILE } from './modules/profile.nf'
 include { BUILD_PRIOR } from './modules/stages/build_prior.nf'
 include { CONSENSUS } from './modules/stages/consensus.nf'
+include { CONTEXT } from './modules/stages/context.nf'
 include { GENE_PRIORS } from './modules/stages/gene_priors.nf'
 include { INPUTS } from './modules/stages/inputs.nf'
 include { WITH_NORMALS } from './modules/stages/normals.nf'
@@ -79,10 +80,15 @@ workflow CALL_SAMPLES {
 
     evidence = WITH_NORMALS(byCallShard(counts, plan), normalNames(settings)).combine(INPUTS.out.sexes, by: 0)
     parts = CALL(evidence, prior, reference, ploidyFiles, calling, settings.subMap(['gvcf', 'callable']))
-    calls = GATHER(byKind(parts, plan.map { shards -> shards.needs.size() }), reference)
+    shardCount = plan.map { shards -> shards.needs.size() }
+    calls = GATHER(byKind(parts, shardCount), reference)
         .filter { _sample, kind, _files -> kind == 'vcf.gz' }
         .map { sample, _kind, indexed -> [sample, indexed] }
-    EVALUATE(calls.join(INPUTS.out.truths), reference, regions, scoring, 'evaluation')
+    evaluations = EVALUATE(calls.join(INPUTS.out.truths), reference, regions, scoring, 'evaluation')
+
+    if (settings.context || settings.context_model) {
+        GATHER_CONTEXT(byKind(CONTEXT(parts, evaluations, reference, settings), shardCount), reference)
+    }
 
     if (settings.joint) {
         scored = CALL_JOINTLY(toCount, counts, INPUTS.out.sexes, plan, prior, reference, ploidyFiles, settings)

@@ -13,7 +13,7 @@ process EVALUATE {
     val folder
 
     output:
-    path "${folder}/*"
+    tuple val(sample), path("${folder}/*")
 
     script:
     """
@@ -25,6 +25,6 @@ process EVALUATE {
     stub:
     """
     mkdir ${folder}
-    touch ${folder}/summary.json
+    touch ${folder}/summary.json ${folder}/annotated.vcf.gz
     """
 }

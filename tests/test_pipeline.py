@@ -70,6 +70,7 @@ def test_the_test_profile_needs_no_files_and_suits_the_strict_parser(tmp_path):
     assert "COUNT" in (info / "timeline.html").read_text()
     versions = json.loads((info / "versions.json").read_text())
     assert (versions["bcaller"], versions["pysam"]) == (__version__, pysam.__version__)
+    assert {"jax", "xgboost-cpu"} < set(versions)
     assert f"version {versions['nextflow']}" in run.output
     parameters = json.loads((info / "parameters.json").read_text())
     assert (parameters["simulate"], parameters["keep_duplicates"]) == (True, False)
@@ -231,6 +232,7 @@ def test_an_earlier_result_that_is_now_an_input_is_not_replaced(tmp_path, data):
         ("--input s.csv --fasta f.fa --prior p --population v", "exclude each other"),
         ("--input s.csv --fasta f.fa --prior p --haplotypes", "--haplotypes: applies to a new"),
         ("--input s.csv --fasta f.fa --model beta --joint", "--model beta and --joint: exclude"),
+        ("--input s.csv --fasta f.fa --context_filter 0.5", "--context_filter: needs --context or"),
         ("--gene_response r --gene_model normal", "--gene_response: needs --gene_features"),
         ("--prior https://key:s3/cret@127.0.0.1/p.h5", "--prior: is a URL with a query string or"),
         ("--input s.csv --fasta f.fa --alleles v --gvcf", "--alleles and --gvcf: exclude"),

@@ -81,13 +81,14 @@ def test_what_a_profile_needs_is_checked_first(tmp_path, words, message):
 def test_a_stub_run_keeps_to_the_limits_and_an_upgrade_is_noticed(tmp_path):
     command = ["-profile", "test", "-stub-run", "--joint", "--gvcf", "--callable", "-resume"]
     command += ["--threads", 64, "--max_cpus", 1, "--max_memory", "600MB"]
-    command += ["--gene_model", "normal"]
+    command += ["--gene_model", "normal", "--context"]
     for name in ("gene_response", "gene_features"):
         (tmp_path / name).touch()
         command += [f"--{name}", name]
     first = succeeded(pipeline(tmp_path, *command))
     modules = {path.stem.upper() for path in (ROOT / "modules").glob("*.nf")}
-    assert modules - set(processes(first)) == {"LEARNED_PRIOR"}  # it would replace PRIOR
+    # One would replace PRIOR, and the other needs a sample with no truth.
+    assert modules - set(processes(first)) == {"LEARNED_PRIOR", "CONTEXT_PREDICT"}
     assert (tmp_path / "results" / "cohort" / "cohort.vcf.gz").read_bytes() == b""
     requests = {(task["cpus"], task["memory"]) for task in trace(tmp_path / "results")}
     assert requests == {("1", "512 MB"), ("1", "600 MB")}

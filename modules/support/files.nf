@@ -99,6 +99,7 @@ def readJson(path) {
 // Publishing replaces files, and an earlier run's results make likely inputs.
 def checkOutputsSpare(settings, samples, population) {
     def kinds = ['vcf.gz'] + (settings.gvcf ? ['g.vcf.gz'] : []) + (settings.callable ? ['callable.bed'] : [])
+    kinds += settings.context || settings.context_model ? ['context.vcf.gz'] : []
     def scores = ['evaluation'] + (settings.joint ? ['joint_evaluation'] : [])
     def names = samples*.id.collectMany { id ->
         kinds.collect { kind -> "${id}/${id}.${kind}" } + scores.collect { folder -> "${id}/${folder}/annotated.vcf.gz" }

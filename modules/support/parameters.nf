@@ -97,7 +97,7 @@ def checkTogether(settings) {
     if (genes && lacking) {
         error("--${genes}: needs --${lacking}; give that too, or leave it out")
     }
-    def forSamples = ['inputs', 'calling', 'new_prior', 'reads', 'consensus'].collectMany { group -> groupNames(group) } - 'outdir'
+    def forSamples = ['inputs', 'calling', 'new_prior', 'reads', 'consensus', 'context'].collectMany { group -> groupNames(group) } - 'outdir'
     if (!genes || settings.simulate || forSamples.any { name -> settings[name] }) {
         checkCalling(settings)
     }
@@ -122,7 +122,7 @@ def checkCalling(settings) {
     if (settings.tracks && !settings.learn) {
         error('--tracks: applies to learned rates; give --learn too, or leave it out')
     }
-    def genotyping = ['gvcf', 'callable', 'alleles', 'joint', 'haploid_regions'].find { name -> settings[name] }
+    def genotyping = ['gvcf', 'callable', 'alleles', 'joint', 'haploid_regions', 'context', 'context_model'].find { name -> settings[name] }
     if (!hasGenotypes(settings) && (genotyping || settings.ploidy == '1')) {
         error("--model ${settings.model} and --${genotyping ?: 'ploidy'}: exclude each other; use the default model")
     }
@@ -135,6 +135,20 @@ def checkCalling(settings) {
     }
     if (settings.callable_depth && !settings.callable) {
         error('--callable_depth: applies to the callable regions; give --callable too, or leave it out')
+    }
+    checkContext(settings)
+}
+
+def checkContext(settings) {
+    if (settings.context && settings.context_model) {
+        error('--context and --context_model: exclude each other; train a model, or give one')
+    }
+    def training = ['context_preset', 'context_variants'].find { name -> settings[name] }
+    if (training && !settings.context) {
+        error("--${training}: applies to a new model; give --context too, or leave it out")
+    }
+    if (settings.context_filter && !settings.context && !settings.context_model) {
+        error('--context_filter: needs --context or --context_model; give one, or leave it out')
     }
 }
 
@@ -150,6 +164,12 @@ def checkSamples(settings, samples, sheet) {
     }
     (normalNames(settings) - samples*.id).each { name ->
         error("--normals ${name}: is not a sample of ${sheet}; give names from its sample column")
+    }
+    if (settings.context && samples.every { sample -> sample.truth == [] }) {
+        error("--context: learns from samples with a truth, and ${sheet} has none; fill in its truth column, or give --context_model")
+    }
+    if (settings.context && settings.context_filter && samples.every { sample -> sample.truth != [] }) {
+        error("--context_filter: applies to samples with no truth, and ${sheet} has none; leave it out")
     }
     def tuning = ['umi_strategy', 'consensus_min_reads', 'consensus_min_quality'].find { name -> settings[name] }
     if (tuning && !samples.any { sample -> sample.umi }) {

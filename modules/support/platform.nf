@@ -22,7 +22,7 @@ def checkPlatform(settings) {
 
 // Whether the run has a process with the label `learn`.
 def learns(settings) {
-    return ['learn', 'gene_response'].any { name -> settings[name] }
+    return ['learn', 'context', 'context_model', 'gene_response'].any { name -> settings[name] }
 }
 
 // Nextflow would take a missing file for a name on Docker Hub.

@@ -10,11 +10,14 @@ from pathlib import Path
 import bcaller
 from bcaller.formats.output import staged
 
+_LEARNERS = ("jax", "optax", "scipy", "xgboost-cpu")  # optional, so listed only if installed
+
 
 def write_versions(output: Path) -> None:
-    """Write the versions of BCaller, Python and the libraries that every tool may use."""
+    """Write the versions of BCaller, Python and the tools' libraries."""
     required = [line for line in metadata.requires("bcaller") or [] if "extra ==" not in line]
     libraries = [re.split(r"[^\w.-]", line)[0] for line in required]
+    libraries += [name for name in _LEARNERS if any(metadata.distributions(name=name))]
     versions = {
         "bcaller": bcaller.__version__,
         "bcaller_source_sha256": _source_digest(),
