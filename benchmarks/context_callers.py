@@ -1,0 +1,87 @@
+"""Whether a learned filter removes the indel errors of bcftools, freebayes and BCaller.
+
+The reads are simulated from HG001's variants over three regions of chr20, which are pooled.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from harness import BCALLER, print_table, run, scratch
+from samples import Sample, made
+
+from bcaller.context.fit import LEAST_CALLS
+
+MEGABASES = (17, 34, 47)
+DEPTHS = {"4x": 0.133, "15x": 0.5, "30x": 1}
+
+
+def freebayes(sample: Sample) -> Path:
+    """Its calls from QUAL 1, since by default it also lists what it takes to be no variant."""
+    output = scratch("calls") / f"{sample.name}.freebayes.vcf.gz"
+    if not output.exists():
+        partial = output.with_suffix(".partial")
+        script = 'set -o pipefail; freebayes -f "$0" "$1" | bcftools view -i "QUAL>=1" -Oz -o "$2"'
+        run("bash", "-c", script, sample.reference, sample.reads, partial)
+        partial.rename(output)
+    return output
+
+
+CALLERS: dict[str, Callable[[Sample], Path]] = {
+    "bcftools": Sample.peer,
+    "freebayes": freebayes,
+    "BCaller": lambda sample: sample.call("context"),
+}
+
+
+def evaluated(sample: Sample, caller: str) -> Path:
+    folder = scratch("context-callers") / f"{sample.name}.{caller}"
+    truth = "--truth", sample.truth, "--confident", sample.confident
+    run(BCALLER, "evaluate", "-f", sample.reference, "-o", folder, *truth, CALLERS[caller](sample))
+    return folder
+
+
+def held_out(folders: Sequence[Path], reference: Path, preset: str) -> dict:
+    model, report = (folders[0] / f"{preset}.{kind}.json" for kind in ("model", "report"))
+    options = "-f", reference, "-o", model, "--report", report, "--preset", preset
+    run(BCALLER, "context", "train", *options, *(each / "annotated.vcf.gz" for each in folders))
+    return json.loads(report.read_text())["held_out"]
+
+
+def study(samples: Sequence[Sample], caller: str) -> list[object]:
+    folders = [evaluated(sample, caller) for sample in samples]
+    scores = [json.loads((folder / "summary.json").read_text())["indel"] for folder in folders]
+    right, false, missed = (sum(each[key] for each in scores) for key in ("tp_query", "fp", "fn"))
+    errors = false + missed
+    if false < LEAST_CALLS:
+        return [right + false, false, *["too few"] * 4, errors, "", ""]
+    reports = [held_out(folders, samples[0].reference, each) for each in ("default", "contextnn")]
+    baselines = reports[0]["baseline_auroc"]
+    areas = [
+        *(each["auroc"] for each in reports),
+        baselines["QUAL"],
+        baselines["homopolymer_length"],
+    ]
+    # A report counts false calls kept and true calls dropped; the caller's misses stay.
+    after = [errors - each["errors_before"] + each["errors_after"] for each in reports]
+    return [right + false, false, *(f"{area:.3f}" for area in areas), errors, *after]
+
+
+def main() -> None:
+    full = [made("HG001", 30, at, at) for at in MEGABASES]
+    sets = {
+        depth: [sample.subsampled(1, share) if share < 1 else sample for sample in full]
+        for depth, share in DEPTHS.items()
+    }
+    print_table(
+        "Indels in held-out blocks: AUROC, and FP + FN before and after a filter at 0.5",
+        [
+            *("depth", "caller", "calls", "false", "default", "contextnn", "QUAL", "homopolymer"),
+            *("errors", "after default", "after contextnn"),
+        ],
+        [[depth, caller, *study(sets[depth], caller)] for depth in DEPTHS for caller in CALLERS],
+    )
+
+
+if __name__ == "__main__":
+    main()
