@@ -21,6 +21,7 @@ ALLOWED = {
     "genes": ("boosting",),
     "pipeline": ("call.reach",),
     "prior": ("boosting",),
+    "tumor": ("count.alignments", "count.sample", "prior.build"),
 }
 LEARNERS = ("boosting", "context", "genes", "prior.learned", "tumor")
 

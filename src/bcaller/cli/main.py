@@ -27,6 +27,7 @@ TOOLS = (
     "evaluate",
     "context",
     "genes",
+    "tumor",
     "samplesheet",
     "index",
     "shards",

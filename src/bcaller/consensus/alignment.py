@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bcaller.consensus import schema
-from bcaller.consensus.hashing import mix
 from bcaller.consensus.pairs import contig_of, is_mapped, operation, soft_clip
 from bcaller.formats import bam_records as bam
+from bcaller.formats.hashing import mix
 from bcaller.formats.memory import load_uint8
 from bcaller.jit import Array, Record, helper, inline, signed
 

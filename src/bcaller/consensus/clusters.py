@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.consensus.hashing import mix, table_size
+from bcaller.formats.hashing import mix, table_size
 from bcaller.formats.memory import set_bits
 from bcaller.jit import Array, Record, helper, inline, kernel
 

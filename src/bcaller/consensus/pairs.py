@@ -3,8 +3,8 @@
 import numpy as np
 
 from bcaller.consensus import schema
-from bcaller.consensus.hashing import hash_bytes, table_size
 from bcaller.formats import bam_records as bam
+from bcaller.formats.hashing import hash_bytes, table_size
 from bcaller.formats.memory import load_int32, load_uint8, load_uint32
 from bcaller.jit import Array, Record, helper, inline, kernel, signed
 

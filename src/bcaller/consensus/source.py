@@ -11,12 +11,12 @@ import numpy as np
 
 from bcaller.consensus import clusters, schema
 from bcaller.consensus.batches import REACH, Batch, Cutter, fate_counts, split_place
-from bcaller.consensus.hashing import hash_rows
 from bcaller.consensus.options import Grouping
 from bcaller.consensus.pairs import MAX_CLIP, PAIR
 from bcaller.consensus.templates import MAX_UMI_PART, SINGLE_END, Reading, describe, labels
 from bcaller.errors import InputError
 from bcaller.formats import bam_records as bam
+from bcaller.formats.hashing import hash_rows
 from bcaller.formats.read_groups import choose_sample, groups_of
 from bcaller.formats.record_stream import RecordStream
 from bcaller.formats.reference import Reference

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bcaller.consensus import schema
-from bcaller.consensus.hashing import hash_bytes, mix
 from bcaller.consensus.pairs import is_mapped, name_of
 from bcaller.formats import bam_records as bam
+from bcaller.formats.hashing import hash_bytes, mix
 from bcaller.formats.memory import load_uint8
 from bcaller.jit import Array, Record, helper, inline, kernel
 

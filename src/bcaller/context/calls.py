@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from bcaller.context.annotations import Cells, Field
 from bcaller.context.examples import CHANGE_BASES, Examples
@@ -12,6 +11,7 @@ from bcaller.errors import InputError
 from bcaller.formats import alleles as allele_format
 from bcaller.formats.reference import N, Reference
 from bcaller.formats.regions import Regions
+from bcaller.formats.scattered import normalize_all, windows
 from bcaller.formats.text import Text
 from bcaller.formats.vcf_genotypes import called_alleles, sample_column
 from bcaller.formats.vcf_input import VcfReader, VcfRecords
@@ -19,7 +19,6 @@ from bcaller.jit import Array
 
 QUAL = "QUAL"
 _LONGEST = allele_format.MAX_LENGTH
-_CELL = 1 << 22  # bases of the reference that are held at once
 
 
 class Found(NamedTuple):
@@ -109,49 +108,31 @@ class CallReader:
 
     def _normalize(self, records: VcfRecords, contig: int, alts: Text) -> Array:
         alleles, called = np.zeros(len(records), allele_format.ALLELE), np.flatnonzero(alts.lengths)
-        for rows in (called[each] for each in _by_cell(records.positions[called])):
-            positions, sides = records.positions[rows], (records.refs[rows], alts[rows])
-            found, status = allele_format.normalize(self._reference, contig, positions, *sides)
-            if (wrong := status == allele_format.WRONG_REF).any():
-                place = f"{records.contig}:{positions[wrong][0] + 1}"
-                raise InputError(
-                    self.vcf.path,
-                    f"REF at {place} is not what {self._reference.path} has",
-                    "use files from the same genome build",
-                )
-            if (long := status == allele_format.TOO_LONG).any():  # these stand as their beginnings
-                cut = (
-                    Text(s.data, s.starts, s.ends.clip(0, s.starts + _LONGEST))[long] for s in sides
-                )
-                found[long] = allele_format.normalize(
-                    self._reference, contig, positions[long], *cut
-                )[0]
-            alleles[rows] = found
+        positions, sides = records.positions[called], (records.refs[called], alts[called])
+        found, status = normalize_all(self._reference, contig, positions, *sides)
+        if (wrong := status == allele_format.WRONG_REF).any():
+            place = f"{records.contig}:{positions[wrong][0] + 1}"
+            raise InputError(
+                self.vcf.path,
+                f"REF at {place} is not what {self._reference.path} has",
+                "use files from the same genome build",
+            )
+        long = status == allele_format.TOO_LONG  # these stand as their beginnings
+        cut = (Text(s.data, s.starts, s.ends.clip(0, s.starts + _LONGEST))[long] for s in sides)
+        found[long] = normalize_all(self._reference, contig, positions[long], *cut)[0]
+        alleles[called] = found
         return alleles
 
     def _surroundings(
         self, contig: int, anchors: Array, alleles: Array
     ) -> tuple[Array, Array, Array]:
         before, after = self._flanks[0], max(self._flanks[1], CHANGE_BASES)
-        windows = np.empty((len(anchors), before + after), np.uint8)
-        for rows in _by_cell(anchors):
-            first, last = int(anchors[rows].min()), int(anchors[rows].max())
-            bases = self._reference.fetch(contig, first + 1 - before, last + 1 + after)
-            windows[rows] = sliding_window_view(bases, before + after)[anchors[rows] - first]
-        places, right = np.arange(CHANGE_BASES), windows[:, before:]
+        bases = windows(self._reference, contig, anchors + 1 - before, before + after)
+        places, right = np.arange(CHANGE_BASES), bases[:, before:]
         inserted = (alleles["low_bases"][:, None] >> (2 * places).astype(np.uint64) & 3).astype(
             np.uint8
         )
         deletes = alleles["inserted"] == 0
         change = np.where(deletes[:, None], right[:, :CHANGE_BASES], inserted)
         change[places >= np.where(deletes, alleles["deleted"], alleles["inserted"])[:, None]] = N
-        return windows[:, :before], right[:, : self._flanks[1]], change
-
-
-def _by_cell(positions: Array) -> list[Array]:
-    order = np.argsort(positions // _CELL, kind="stable")
-    return (
-        np.split(order, np.flatnonzero(np.diff(positions[order] // _CELL)) + 1)
-        if len(order)
-        else []
-    )
+        return bases[:, :before], right[:, : self._flanks[1]], change

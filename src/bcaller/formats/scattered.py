@@ -1,0 +1,39 @@
+"""Work on positions that lie anywhere on a contig, holding a bounded stretch of it at a time."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from bcaller.formats.alleles import ALLELE, normalize
+from bcaller.formats.reference import Reference
+from bcaller.formats.text import Text
+from bcaller.jit import Array
+
+_STRETCH = 1 << 20
+
+
+def by_stretch(positions: Array) -> list[Array]:
+    """The rows that lie in each stretch that has any."""
+    order = np.argsort(positions // _STRETCH, kind="stable")
+    edges = np.flatnonzero(np.diff(positions[order] // _STRETCH)) + 1
+    return np.split(order, edges) if len(order) else []
+
+
+def windows(reference: Reference, contig: int, starts: Array, width: int) -> Array:
+    """A row of base codes from each start. Off the contig they are N."""
+    result = np.empty((len(starts), width), np.uint8)
+    for rows in by_stretch(starts):
+        first, last = int(starts[rows].min()), int(starts[rows].max())
+        bases = reference.fetch(contig, first, last + width)
+        result[rows] = sliding_window_view(bases, width)[starts[rows] - first]
+    return result
+
+
+def normalize_all(
+    reference: Reference, contig: int, positions: Array, refs: Text, alts: Text
+) -> tuple[Array, Array]:
+    """As `alleles.normalize`."""
+    alleles, status = np.zeros(len(positions), ALLELE), np.zeros(len(positions), np.uint8)
+    for rows in by_stretch(positions):
+        own = positions[rows], refs[rows], alts[rows]
+        alleles[rows], status[rows] = normalize(reference, contig, *own)
+    return alleles, status

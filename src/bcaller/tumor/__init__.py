@@ -1,0 +1,1 @@
+"""Tumour type from single reads and from whole samples. A research tool."""

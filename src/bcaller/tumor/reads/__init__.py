@@ -1,0 +1,1 @@
+"""Classify single reads by the mutations in them."""
