@@ -53,6 +53,20 @@ def _number(name: str, meaning: str) -> Callable[[Any], Any]:
     default=SimulationOptions.spike_fractions,
     help="That fraction. If it is repeated, the spikes take each in turn.",
 )
+@click.option(
+    "--spike-class",
+    "spike_classes",
+    multiple=True,
+    help="Draw the spikes from this class of tumour. If it is repeated, donors take each in turn.",
+)
+@_number("patients", "Write a MAF with this many patients for each class of tumour.")
+@_number("mutations", "Mean mutations in each of them.")
+@click.option(
+    "--spectra",
+    type=options.INPUT_FILE,
+    help="Take the classes from this table of spectra.  "
+    "[default: ageing, apobec, mismatch_repair, smoking, uv]",
+)
 @options.threads
 @click.pass_context
 def command(context: click.Context, /, output: Path, **settings: Any) -> None:
@@ -67,7 +81,11 @@ def command(context: click.Context, /, output: Path, **settings: Any) -> None:
     if settings["umi"] != "duplex":
         unused["both_strands"] = "needs --umi duplex"
     if not settings["spikes"]:
-        unused["spike_fractions"] = "needs --spikes"
+        unused |= dict.fromkeys(["spike_fractions", "spike_classes"], "needs --spikes")
+    if not settings["patients"]:
+        unused["mutations"] = "needs --patients"
+    if not settings["patients"] and not settings["spike_classes"]:
+        unused["spectra"] = "needs --patients or --spike-class"
     for option in context.command.params:
         name = str(option.name)
         if name in unused and context.get_parameter_source(name) != ParameterSource.DEFAULT:

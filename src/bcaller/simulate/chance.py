@@ -12,6 +12,7 @@ class Job(IntEnum):
     POPULATION = 1
     READS = 2
     SPIKES = 3
+    PATIENTS = 4
 
 
 def generator(seed: int, job: Job, *place: int) -> np.random.Generator:

@@ -23,8 +23,10 @@ from bcaller.progress import progress
 from bcaller.simulate.donor import Donor
 from bcaller.simulate.genome import write_reference
 from bcaller.simulate.options import SimulationOptions
+from bcaller.simulate.patients import write_mafs
 from bcaller.simulate.population import COUNTS, GENOTYPE, Variants, stretches, vcf_lines
 from bcaller.simulate.spikes import DEFINITIONS
+from bcaller.simulate.tumor_classes import spike_spectrum, tumor_classes
 
 __all__ = ["SimulationOptions", "simulate"]
 
@@ -50,7 +52,11 @@ def simulate(folder: Path, options: SimulationOptions) -> None:
         _write_all(Path(scratch), options)
         with ExitStack() as renames:
             for path in sorted(Path(scratch).iterdir()):
-                path.replace(renames.enter_context(staged(folder / path.name, [options.fasta])))
+                path.replace(
+                    renames.enter_context(
+                        staged(folder / path.name, [options.fasta, options.spectra])
+                    )
+                )
     log.info("wrote %s and the files that it lists", folder / "samples.csv")
 
 
@@ -60,7 +66,19 @@ def _write_all(folder: Path, options: SimulationOptions) -> None:
     reference = Reference(options.fasta or folder / "reference.fa")
     regions = select_regions(reference, options.regions, None) or Regions.whole(reference)
     confident = _write_confident(folder / "confident.bed", reference, regions, options)
-    donors = [Donor(number, reference, confident, options) for number in range(options.samples)]
+    classes = tumor_classes(options)
+    if options.patients:
+        write_mafs(folder, reference, confident, classes, options)
+    donors = [
+        Donor(
+            number,
+            reference,
+            confident,
+            options,
+            spike_spectrum(classes, number, options.spike_classes),
+        )
+        for number in range(options.samples)
+    ]
     column, umi = ("", "") if options.umi == "none" else (",umi", f",{options.umi}")
     rows = (f"{d.name},{d.name}.bam,{d.name}.truth.vcf.gz,confident.bed{umi}\n" for d in donors)
     (folder / "samples.csv").write_text(f"sample,reads,truth,confident{column}\n" + "".join(rows))

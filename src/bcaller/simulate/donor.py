@@ -52,13 +52,18 @@ class Donor:
     """Give it each region's stretches in order, through `records`."""
 
     def __init__(
-        self, number: int, reference: Reference, confident: Regions, options: SimulationOptions
+        self,
+        number: int,
+        reference: Reference,
+        confident: Regions,
+        options: SimulationOptions,
+        spike_spectrum: Array | None,
     ) -> None:
         self.name = f"sample{number + 1}"
         first = 2 * (options.panel_size + number)
         self.haplotypes = slice(first, first + 2)  # its columns in the population
         self.read_groups = [f"{self.name}.lane{lane + 1}" for lane in range(LANES)]
-        self.spikes = Spikes(number, reference, confident, options)
+        self.spikes = Spikes(number, reference, confident, options, spike_spectrum)
         self._reference, self._options = reference, options
         self._random = generator(options.seed, Job.READS, number)
         # How far in the reference a fragment can reach, with ample room for deletions.

@@ -22,10 +22,13 @@ LIMITS = {
     "pcr_error": (0, 0.1),
     "umi_error": (0, 0.1),
     "spikes": (0, 100_000),
+    "patients": (0, 10_000),
+    "mutations": (1, 100_000),
 }
 UMI_KINDS = ("none", "single", "duplex")
 DAMAGE, PCR_ERROR = 3e-5, 1e-4  # the defaults with UMIs
 MOST_SPIKED_SAMPLES = 300  # each holds a third file open
+MOST_CLASS_MUTATIONS = 10_000_000
 MOST_COPIES = 100_000  # read pairs over one site: they wait in memory to be sorted
 
 
@@ -50,6 +53,10 @@ class SimulationOptions:
     umi_error: float = 1e-3
     spikes: int = 0
     spike_fractions: tuple[float, ...] = (0.01,)
+    spike_classes: tuple[str, ...] = ()  # donors take each in turn
+    patients: int = 0  # in each class of tumour
+    mutations: int = 100  # the mean, in a patient
+    spectra: Path | None = None  # the classes, if not the built-in ones
     threads: int = 1
 
     def __post_init__(self) -> None:
@@ -75,6 +82,12 @@ class SimulationOptions:
                 f"--samples {self.samples}",
                 "is too many with --spikes",
                 f"give at most {MOST_SPIKED_SAMPLES}",
+            )
+        if self.patients * self.mutations > MOST_CLASS_MUTATIONS:
+            raise InputError(
+                f"--patients {self.patients}",
+                f"gives over {MOST_CLASS_MUTATIONS:,} mutations a class",
+                "lower it or --mutations",
             )
         if self.depth * self.pairs_a_molecule > MOST_COPIES:
             raise InputError(

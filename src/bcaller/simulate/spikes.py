@@ -14,6 +14,7 @@ from bcaller.simulate.chance import Job, generator
 from bcaller.simulate.mutations import LONGEST_INDEL, SOMATIC, TRANSITION_RATE, draw_mutations
 from bcaller.simulate.options import SimulationOptions
 from bcaller.simulate.population import GENOTYPE, site_lines
+from bcaller.simulate.tumor_classes import Candidates
 
 SPIKE = np.dtype(
     [*ALLELE_FIELDS, ("fraction", np.float64), ("molecules", np.int64), ("carriers", np.int64)],
@@ -33,10 +34,16 @@ class Spikes:
     """Places one donor's spikes, in proportion over `confident`, as its stretches arrive."""
 
     def __init__(
-        self, donor: int, reference: Reference, confident: Regions, options: SimulationOptions
+        self,
+        donor: int,
+        reference: Reference,
+        confident: Regions,
+        options: SimulationOptions,
+        spectrum: Array | None,
     ) -> None:
         self._reference, self._confident, self._options = reference, confident, options
         self._random = generator(options.seed, Job.SPIKES, donor)
+        self._spectrum = spectrum
         self._placed = self._bases_passed = 0
         self._table = np.empty(0, SPIKE)  # those of the present region
 
@@ -61,11 +68,19 @@ class Spikes:
                 "ask for fewer, or simulate more bases",
             )
 
+    def _draw(self, stretch: Span, density: float) -> tuple[Array, Array]:
+        if self._spectrum is None:
+            scale = density / TRANSITION_RATE / 2
+            return draw_mutations(self._random, self._reference, stretch, scale, SOMATIC)
+        count = math.ceil(density * (stretch.end - stretch.start))
+        candidates = Candidates(self._random, self._reference, stretch, count)
+        rows = np.unique(candidates.choose(self._spectrum, count))
+        return candidates.alleles[rows], candidates.ends[rows]
+
     def _candidates(
         self, stretch: Span, allowed: Array, germline: Array, wanted: int, bases: int
     ) -> Array:
-        scale = min((2 * wanted + 30) / bases, _DENSEST) / TRANSITION_RATE / 2
-        alleles, ends = draw_mutations(self._random, self._reference, stretch, scale, SOMATIC)
+        alleles, ends = self._draw(stretch, min((2 * wanted + 30) / bases, _DENSEST))
         # Offsets in the stretch. The variants of the one before may reach over its start.
         starts, ends = alleles["position"] - stretch.start, ends - stretch.start + CLEARANCE
         blocked = np.ones(stretch.end - stretch.start + 1, np.bool_)
