@@ -23,7 +23,7 @@ ALLOWED = {
     "prior": ("boosting",),
     "tumor": ("count.alignments", "count.sample", "prior.build"),
 }
-LEARNERS = ("boosting", "context", "genes", "prior.learned", "tumor")
+LEARNERS = ("boosters", "boosting", "context", "genes", "prior.learned", "tumor")
 
 
 def imported(path):

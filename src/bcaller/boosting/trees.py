@@ -1,7 +1,6 @@
 """XGBoost's trees, grown a step at a time, with each step's size chosen afterwards."""
 
 import copy
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 import xgboost
 
+from bcaller.boosters import load_trees, stored_trees
 from bcaller.boosting.options import Boosting
 from bcaller.jit import Array
 
@@ -33,7 +33,7 @@ class Forest:
         own = [at for at, name in enumerate(self.features) if name in numbers]
         values = np.full((len(features.values), len(self.features)), np.nan, np.float32)
         values[:, own] = features.values[:, [numbers[self.features[at]] for at in own]]
-        boosters = (_loaded(stored, threads) for stored in self.boosters)
+        boosters = (load_trees(stored, threads) for stored in self.boosters)
         return np.column_stack(
             [each.inplace_predict(values, predict_type="margin") for each in boosters]
         )
@@ -42,8 +42,8 @@ class Forest:
         return len(_trees(self.boosters[0]))
 
     def first(self, trees: int) -> "Forest":
-        cut = (_loaded(stored, 1)[: min(trees, len(self))] for stored in self.boosters)
-        return Forest(self.features, [json.loads(booster.save_raw("json")) for booster in cut])
+        cut = (load_trees(stored, 1)[: min(trees, len(self))] for stored in self.boosters)
+        return Forest(self.features, [stored_trees(booster) for booster in cut])
 
     def scaled(self, scales: Array) -> "Forest":
         """With the leaves multiplied by `scales`, by tree and parameter."""
@@ -66,10 +66,6 @@ class Forest:
             )
             if left >= 0
         ]
-
-
-def _loaded(stored: dict[str, Any], threads: int) -> xgboost.Booster:
-    return xgboost.Booster({"nthread": threads}, model_file=bytearray(json.dumps(stored).encode()))
 
 
 def _trees(stored: dict[str, Any]) -> list[dict[str, Any]]:
@@ -120,6 +116,6 @@ class Grower:
         return (self._sums - before).T.astype(np.float64)
 
     def forest(self) -> Forest:
-        stored = [json.loads(booster.save_raw("json")) for booster in self._boosters]
+        stored = [stored_trees(booster) for booster in self._boosters]
         scales = np.repeat(self.scales, self._options.n_trees_per_iteration, axis=0)
         return Forest(self._names, stored).scaled(scales)

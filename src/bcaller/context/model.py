@@ -50,9 +50,9 @@ class Model:
 
             weights = {name: np.array(values) for name, values in self.weights.items()}
             return lambda examples: margins(weights, one_hot(examples))
-        from bcaller.context.trees import load
+        from bcaller.boosters import load_trees
 
-        booster = load(self.weights, threads)
+        booster = load_trees(self.weights, threads)
         return lambda examples: booster.inplace_predict(
             tree_features(examples, self.facts), predict_type="margin"
         )

@@ -1,11 +1,11 @@
 """The default learner: boosted trees."""
 
-import json
 from typing import Any
 
 import numpy as np
 import xgboost
 
+from bcaller.boosters import stored_trees
 from bcaller.context.options import Training
 from bcaller.jit import Array
 
@@ -74,8 +74,4 @@ def train(
             break
     whole = xgboost.Booster(settings, [data])
     grow(whole, np.ones(len(wrong), np.bool_), best_rounds)
-    return json.loads(whole.save_raw("json")), best_margins
-
-
-def load(stored: dict[str, Any], threads: int) -> xgboost.Booster:
-    return xgboost.Booster({"nthread": threads}, model_file=bytearray(json.dumps(stored).encode()))
+    return stored_trees(whole), best_margins

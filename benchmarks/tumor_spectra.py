@@ -1,0 +1,74 @@
+"""Tumour type from TCGA exomes' spectra: five-fold accuracy and calibration, through the tools.
+
+Arguments are seeds of the folds; the default is 1.
+"""
+
+import csv
+import sys
+
+import numpy as np
+from harness import BCALLER, print_table, run, scratch, shared
+
+from bcaller.formats.spectra import Spectra, read_spectra
+from bcaller.tumor.spectra.fit import FOLDS, assign_folds, measure
+
+FOLDER = scratch("tumor_spectra")
+TABLES = [shared() / "data" / "tumor" / f"spectra.{part}.tsv.gz" for part in ("train", "test")]
+MEASURES = ["samples", "accuracy", "top_three", "log_loss", "calibration_error"]
+
+
+def write(path, spectra, rows):
+    names, classes = (np.array(each)[rows].tolist() for each in spectra[:2])
+    path.write_text(Spectra(names, classes, spectra.counts[rows]).text())
+    return path
+
+
+def cross_validate(spectra, classes, labels, seed):
+    folds = assign_folds(labels, np.random.default_rng(seed))
+    chances, costs = np.zeros((len(labels), len(classes))), []
+    model, output = FOLDER / "model.json", FOLDER / "predicted.tsv"
+    for held in folds == np.arange(FOLDS)[:, None]:
+        known = write(FOLDER / "train.tsv", spectra, ~held)
+        unknown = write(FOLDER / "test.tsv", spectra, held)
+        trained = run(BCALLER, "tumor", "train-spectra", "-o", model, known)
+        used = run(BCALLER, "tumor", "predict-spectra", "-o", output, "--model", model, unknown)
+        costs.append([trained.cpu, trained.megabytes, used.cpu, used.megabytes])
+        with output.open() as handle:
+            rows = csv.DictReader(handle, delimiter="\t")
+            chances[held] = [[float(row[name]) for name in classes] for row in rows]
+    return chances, np.mean(costs, axis=0)
+
+
+def report(spectra, seed):
+    classes, labels = np.unique(spectra.classes, return_inverse=True)
+    chances, costs = cross_validate(spectra, classes, labels, seed)
+    top, predicted, totals = chances.max(axis=1), chances.argmax(axis=1), spectra.counts.sum(axis=1)
+    groups = {"all": totals >= 0}
+    for low, high in ((0, 30), (30, 100), (100, 300), (300, np.inf)):
+        groups[f"mutations in [{low}, {high})"] = (totals >= low) & (totals < high)
+    for low, high in ((0, 0.5), (0.5, 0.7), (0.7, 0.9), (0.9, 1)):
+        groups[f"top probability in ({low}, {high}]"] = (top > low) & (top <= high)
+    print_table(
+        f"Five folds, seed {seed}",
+        ["", *MEASURES, "mean top probability"],
+        (
+            [name, *measure(np.log(chances[rows]), labels[rows]).values(), top[rows].mean()]
+            for name, rows in groups.items()
+        ),
+    )
+    right = predicted == labels
+    print_table(
+        "By class",
+        ["class", "samples", "recall", "precision"],
+        (
+            [name, (labels == at).sum(), right[labels == at].mean(), right[predicted == at].mean()]
+            for at, name in enumerate(classes)
+        ),
+    )
+    header = ["train, CPU s", "MB", "predict, CPU s", "MB"]
+    print_table("Mean cost of a fold", header, [costs.tolist()])
+
+
+if __name__ == "__main__":
+    for argument in sys.argv[1:] or ["1"]:
+        report(read_spectra(TABLES, labelled=True), int(argument))

@@ -1,0 +1,1 @@
+"""Tumour type from the spectrum of all the mutations in a sample."""
