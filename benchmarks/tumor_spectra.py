@@ -69,6 +69,33 @@ def report(spectra, seed):
     print_table("Mean cost of a fold", header, [costs.tolist()])
 
 
+def agreement(published):
+    """A patient's chr20 mutations should fit within the published counts of their whole exome."""
+    data, output = shared() / "data", FOLDER / "chr20.tsv"
+    mafs, fasta = sorted((data / "tumor" / "maf").glob("*.gz")), data / "chr20" / "chr20.b37.fa.gz"
+    cost = run(BCALLER, "tumor", "spectrum", "-f", fasta, "-o", output, *mafs)
+    ours = read_spectra([output], labelled=False)
+    _, here, there = np.intersect1d(ours.samples, published.samples, return_indices=True)
+    counts, exomes = ours.counts[here], published.counts[there]
+    fitting = [np.minimum(counts, each) for each in (exomes, np.roll(exomes, 1, axis=1))]
+    kinds = {"substitutions": slice(96), "indels of one base": slice(96, 120)}
+    kinds |= {"longer indels": slice(120, 168), "with microhomology": slice(168, None)}
+    print_table(
+        f"Channels of {len(here)} patients, counted in {cost.cpu:.1f} CPU s",
+        ["", "mutations", "share that fit", "if shifted by one channel"],
+        (
+            [
+                name,
+                counts[:, own].sum(),
+                *(each[:, own].sum() / counts[:, own].sum() for each in fitting),
+            ]
+            for name, own in kinds.items()
+        ),
+    )
+
+
 if __name__ == "__main__":
+    exomes = read_spectra(TABLES, labelled=True)
+    agreement(exomes)
     for argument in sys.argv[1:] or ["1"]:
-        report(read_spectra(TABLES, labelled=True), int(argument))
+        report(exomes, int(argument))
