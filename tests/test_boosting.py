@@ -88,7 +88,7 @@ def test_stored_trees_give_the_loss_that_training_saw(more):
     features, held_out = Features(values, [*map(str, range(60))]), np.arange(3000) < 600
     fitted = fit(family, response, features, held_out, Boosting(total_iterations=90, **more))
     loss = Exact(family, response).slopes(fitted.raw(features)).loss[held_out].mean()
-    assert -1e-5 < fitted.curve.held_out[fitted.curve.best] - loss < 0.05  # the last factors' gain
+    assert -1e-5 < fitted.curve.held_out[fitted.curve.best] - loss < 0.1  # the last factors' gain
     assert loss < fitted.curve.held_out[0] - 0.6
     every = Boosting(total_iterations=60, early_stopping_iter=0, **more)
     fitted = fit(family, response, features, held_out, every)

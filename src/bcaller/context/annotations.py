@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bcaller.formats.text import Text
+from bcaller.formats.vcf_genotypes import has_flag
 from bcaller.formats.vcf_input import VcfReader, VcfRecords
 from bcaller.jit import Array
 
@@ -61,10 +62,7 @@ class Cells:
         return Text(found.data, starts, ends)
 
     def flag(self, key: str) -> Array:
-        entries, counts = self._infos.split(";")
-        return np.bincount(
-            np.repeat(np.arange(len(counts)), counts), entries.equals(key), len(counts)
-        )
+        return has_flag(self._infos, key)
 
     def facts(self, fields: Sequence[Field], alleles: Array) -> Iterator[tuple[str, Array]]:
         """`alleles` are the numbers of the ALTs in question, from 1."""

@@ -93,7 +93,8 @@ class CallReader:
             **dict(cells.facts(fields, own_number)),
         }
         floats = {
-            name: values.clip(-1e30, 1e30).astype(np.float32) for name, values in facts.items()
+            name: values.astype(float).clip(-1e30, 1e30).astype(np.float32)
+            for name, values in facts.items()
         }
         anchors = allele["position"].astype(np.int64) - (not self._snps)
         left, right, change = self._surroundings(contig, anchors, allele)

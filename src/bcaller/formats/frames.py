@@ -199,12 +199,14 @@ def _trim(data: Array, starts: Array, ends: Array) -> None:
             ends[row] -= 1
 
 
-def strings(text: Text) -> list[str]:
+def arrow_strings(text: Text) -> pa.Array:
     packed = concat(text)
     bounds = pa.py_buffer(np.append(packed.starts, len(packed.data)))
-    return list(
-        pa.LargeStringArray.from_buffers(len(text), bounds, pa.py_buffer(packed.data)).to_pylist()
-    )
+    return pa.LargeStringArray.from_buffers(len(text), bounds, pa.py_buffer(packed.data))
+
+
+def strings(text: Text) -> list[str]:
+    return list(arrow_strings(text).to_pylist())
 
 
 def table_text(columns: Mapping[str, Iterable[Any]], header: bool = True) -> str:

@@ -9,13 +9,15 @@ from bcaller.formats.text import Text
 from bcaller.jit import Array
 
 _STRETCH = 1 << 20
+_GAP = 1 << 14  # bases that take as long to fetch as a new stretch takes to start
 
 
 def by_stretch(positions: Array) -> list[Array]:
-    """The rows that lie in each stretch that has any."""
-    order = np.argsort(positions // _STRETCH, kind="stable")
-    edges = np.flatnonzero(np.diff(positions[order] // _STRETCH)) + 1
-    return np.split(order, edges) if len(order) else []
+    """The rows of each stretch that has any. A stretch also ends at a wide gap."""
+    order = np.argsort(positions, kind="stable")
+    ordered = positions[order]
+    edges = np.flatnonzero((np.diff(ordered // _STRETCH) > 0) | (np.diff(ordered) > _GAP)) + 1
+    return [np.sort(rows) for rows in np.split(order, edges)] if len(order) else []
 
 
 def windows(reference: Reference, contig: int, starts: Array, width: int) -> Array:

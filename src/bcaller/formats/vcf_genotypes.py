@@ -63,3 +63,9 @@ def called_alleles(path: Path, piece: VcfRecords, genotypes: Text) -> tuple[Arra
         alts[before + np.maximum(number.astype(np.int64) - 1, 0)].only(number > 0)
         for number in numbers
     ]
+
+
+def has_flag(infos: Text, key: str) -> Array:
+    entries, counts = infos.split(";")
+    rows = np.repeat(np.arange(len(counts)), counts)
+    return np.bincount(rows[entries.equals(key)], minlength=len(counts)) > 0

@@ -37,6 +37,7 @@ _PASSING = {
     "wga",
     "native_wga_mix",
 }  # the last two describe the sample, not the call
+_ELSEWHERE, _MISFITS = "on contigs that the reference lacks", "where the reference has other bases"
 _TOLERATED_WRONG_REF = 0.2  # another build gives about 0.75
 
 log = logging.getLogger(__name__)
@@ -62,7 +63,7 @@ def _patient(barcode: str) -> str:
 def _alleles(
     reference: Reference, contig: int, starts: Array, refs: Text, alts: Text
 ) -> tuple[Array, Array]:
-    """A MAF writes - for no bases. An insertion then follows its start, and a deletion begins there."""
+    """A MAF writes - for no bases. An insertion follows its start; a deletion begins there."""
     refs, alts = (each.only(~each.equals("-")) for each in (refs, alts))
     positions = starts - 1 - (alts.lengths == 0)
     letters = Text.of(BASES)[windows(reference, contig, positions, 1)[:, 0]]
@@ -101,7 +102,7 @@ def _rows(
             tally[why] += int((keep & chosen).sum())
             keep &= ~chosen
 
-        drop(mutations["contig"] < 0, "on contigs that the reference lacks")
+        drop(mutations["contig"] < 0, _ELSEWHERE)
         refs, alts = block.text(ref), block.text(alt)
         if other is not None:  # either tumour allele may be the changed one
             first, same = block.text(other), alts.equals(refs)
@@ -118,7 +119,7 @@ def _rows(
             )
             for name, _ in allele_format.ALLELE_FIELDS:
                 mutations[name][rows] = found[name]
-        drop(status == allele_format.WRONG_REF, "with a wrong reference allele")
+        drop(np.isin(status, [allele_format.WRONG_REF, allele_format.AT_N]), _MISFITS)
         drop(status != allele_format.USABLE, "too long, or not of plain bases")
         if filters is not None:
             drop(
@@ -148,8 +149,8 @@ def read_mafs(paths: Sequence[Path], reference: Reference, coding_only: bool = F
         tally = Counter[str]()
         parts += _rows(path, reference, coding_only, tally)
         placed, wrong = (
-            tally.total() - tally["on contigs that the reference lacks"],
-            tally["with a wrong reference allele"],
+            tally.total() - tally[_ELSEWHERE],
+            tally[_MISFITS],
         )
         if not placed or wrong > _TOLERATED_WRONG_REF * placed:
             raise InputError(

@@ -14,7 +14,7 @@ class Training:
     patient_share: float = 0.05
     normal_recall: float = 0.8
     noncoding: bool = False
-    epochs: int = 16
+    epochs: int = 10
     seed: int = 0
     threads: int = 1
 
