@@ -1,34 +1,10 @@
 """The main job's time and memory, beside bcftools, on 20 Mb of real 32x reads (tiled)."""
 
-import sys
 from pathlib import Path
 
 import pysam
-from harness import BCALLER, Cost, bcftools_call, print_table, run, scratch, shared
-
-
-def tiled(contigs: int, tiles: int) -> Path:
-    folder = scratch(f"tiled-{contigs}x{tiles}")
-    if not (folder / "population.vcf.gz.tbi").exists():
-        run(
-            sys.executable,
-            shared() / "bench/make-tiled",
-            folder,
-            "--contigs",
-            contigs,
-            "--tiles",
-            tiles,
-        )
-    run(
-        BCALLER,
-        "prior",
-        "-f",
-        folder / "ref.fa",
-        "-o",
-        folder / "prior.h5",
-        folder / "population.vcf.gz",
-    )
-    return folder
+from harness import BCALLER, Cost, bcftools_call, print_table, run, scratch
+from samples import tiled
 
 
 def best(*command: object) -> Cost:

@@ -1,6 +1,7 @@
 """Benchmark inputs with truth: the real sets, and reads that ART and BWA make from real genomes."""
 
 import subprocess
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,3 +67,27 @@ def made(donor: str, depth: int, seed: int, megabase: int = 1) -> Sample:
         run(shared() / "bench" / "make-sample", donor, depth, seed, folder, DONORS=donors, **bounds)
     files = (folder / each for each in ("reads.bam", "truth.vcf.gz", "confident.bed"))
     return Sample(name, chr20(), *files)
+
+
+def tiled(contigs: int, tiles: int) -> Path:
+    folder = scratch(f"tiled-{contigs}x{tiles}")
+    if not (folder / "population.vcf.gz.tbi").exists():
+        run(
+            sys.executable,
+            shared() / "bench/make-tiled",
+            folder,
+            "--contigs",
+            contigs,
+            "--tiles",
+            tiles,
+        )
+    run(
+        BCALLER,
+        "prior",
+        "-f",
+        folder / "ref.fa",
+        "-o",
+        folder / "prior.h5",
+        folder / "population.vcf.gz",
+    )
+    return folder

@@ -1,14 +1,13 @@
 """`bcaller tumor` on reads: recall by class, patterns, healthy and spiked real reads, and speed."""
 
 import random
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pysam
 from harness import BCALLER, ROOT, print_table, run, scratch, shared
-from samples import chr20, real
+from samples import chr20, real, tiled
 
 sys.path.append(str(ROOT / "tests"))
 from gene_tables import read_table
@@ -59,9 +58,8 @@ def recall(folder: Path) -> None:
             f"Population: {name}", ["class", *keys], zip(runs[0][0]["class"], *means, strict=True)
         )
         each = np.round([scores["recall"][1:].mean() for scores, _ in runs], 3)
-        print(
-            f"\nMean tumour recall {each.mean():.3f} {each}; {max(cpu for _, cpu in runs):.0f} CPU s"
-        )
+        seconds = max(cpu for _, cpu in runs)
+        print(f"\nMean tumour recall {each.mean():.3f} {each}; {seconds:.0f} CPU s")
     patterns = read_table(folder / f"panel{SEEDS[0]}.patterns.tsv")
     for name in ("SKCM", "LUAD"):
         rows = np.flatnonzero(patterns["class"] == name)[:6]
@@ -136,27 +134,9 @@ def healthy(folder: Path) -> None:
 
 def speed(folder: Path) -> None:
     rows = []
-    for copies in (10, 100):
-        tiled = scratch(f"tumor_reads/tiled{copies}")
-        if not (tiled / "prior.h5").exists():
-            subprocess.run([shared() / "bench" / "make-tiled", tiled, "1", str(copies)], check=True)
-            run(
-                BCALLER,
-                "prior",
-                "-f",
-                tiled / "ref.fa",
-                "-o",
-                tiled / "prior.h5",
-                tiled / "population.vcf.gz",
-            )
-        cost, totals = classify(
-            folder,
-            f"panel{SEEDS[0]}",
-            tiled / "ref.fa",
-            tiled / "reads.bam",
-            "--prior",
-            tiled / "prior.h5",
-        )
+    for each in (tiled(1, 25), tiled(4, 25)):
+        files = each / "ref.fa", each / "reads.bam", "--prior", each / "prior.h5"
+        cost, totals = classify(folder, f"panel{SEEDS[0]}", *files)
         count = totals["reads"].sum()
         rows.append([f"{count:,.0f}", cost.cpu, f"{count / cost.cpu:,.0f}", cost.megabytes])
     print_table("classify", ["reads", "CPU s", "reads a CPU s", "MB"], rows)

@@ -50,7 +50,7 @@ def slow_columns(read, sequence, germline):
             good &= (
                 inner.start <= first and query <= inner.stop and max(len(added), len(deleted)) <= 45
             )
-            if len(deleted) <= 64:
+            if max(len(added), len(deleted)) <= 64:
                 columns += [("-", base) for base in added * good]
                 columns += [(base, "-" if good else base) for base in deleted]
         base = read.bases[query]

@@ -65,7 +65,8 @@ def called_alleles(path: Path, piece: VcfRecords, genotypes: Text) -> tuple[Arra
     ]
 
 
-def has_flag(infos: Text, key: str) -> Array:
+def has_flag(infos: Text, *flags: str) -> Array:
+    """Whether each INFO has any of these entries."""
     entries, counts = infos.split(";")
-    rows = np.repeat(np.arange(len(counts)), counts)
-    return np.bincount(rows[entries.equals(key)], minlength=len(counts)) > 0
+    found = np.any([entries.equals(flag) for flag in flags], axis=0)
+    return np.bincount(np.repeat(np.arange(len(counts)), counts)[found], minlength=len(counts)) > 0

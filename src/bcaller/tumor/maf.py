@@ -144,7 +144,8 @@ def _rows(
 
 def read_mafs(paths: Sequence[Path], reference: Reference, coding_only: bool = False) -> Cohort:
     """A patient's class is in a column `class`, or else is the file's name up to its first dot."""
-    parts, total = [], Counter[str]()
+    parts: list[tuple[Array, Array, Array, Array]] = []
+    total = Counter[str]()
     for path in paths:
         tally = Counter[str]()
         parts += _rows(path, reference, coding_only, tally)

@@ -23,7 +23,7 @@ class Masks(NamedTuple):
 @inline
 def _is_germline(masks: Masks, key: int) -> bool:
     at = np.searchsorted(masks.germline, key)
-    return at < len(masks.germline) and masks.germline[at] == key
+    return bool(at < len(masks.germline) and masks.germline[at] == key)
 
 
 @helper

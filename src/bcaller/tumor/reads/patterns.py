@@ -26,7 +26,7 @@ def _subsequences(reads: Array, importance: Array) -> list[tuple[str, str, float
     """Each stretch that counts and adds up to over zero, with a pyrimidine as its first change."""
     edges = np.diff(np.pad(importance != 0, ((0, 0), (1, 1))).astype(np.int8), axis=1)
     (rows, starts), ends = np.nonzero(edges > 0), np.nonzero(edges < 0)[1]
-    found = []
+    found: list[tuple[str, str, float]] = []
     for length in np.unique(ends - starts).tolist():
         chosen = (ends - starts == length) & (starts > 0) & (ends < COLUMNS)
         cells = rows[chosen, None], starts[chosen, None] + np.arange(length)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -109,7 +110,7 @@ def train_reads(mafs: Sequence[Path], prefix: Path, options: Training) -> Networ
         probabilities, confusion = network.probabilities(reads), np.zeros((len(classes),) * 2, int)
         np.add.at(confusion, (truth, probabilities.argmax(axis=1)), 1)
         recall = np.diag(confusion) / confusion.sum(axis=1)
-        scores = {
+        scores: dict[str, Any] = {
             "class": classes,
             "recall": recall,
             "precision": np.diag(confusion)

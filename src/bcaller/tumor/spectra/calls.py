@@ -12,6 +12,7 @@ from bcaller.formats import alleles as allele_format
 from bcaller.formats.reference import Reference, examples
 from bcaller.formats.scattered import normalize_all
 from bcaller.formats.text import Text, concat
+from bcaller.formats.vcf_genotypes import has_flag
 from bcaller.formats.vcf_input import VcfReader, VcfRecords
 from bcaller.jit import Array
 from bcaller.tumor.maf import MUTATION, Cohort
@@ -93,7 +94,7 @@ def _mutations(
         keep[chosen] = False
 
     drop(~records.passing[rows], "filtered")
-    drop(_flagged(records.infos)[rows], "germline")
+    drop(has_flag(records.infos, *_INHERITED)[rows], "germline")
     for column in normals:
         drop(carried(column), "in the normal")
     # Strelka and LoFreq give no genotypes: each of their records is a call in the tumour.
@@ -125,12 +126,6 @@ def _mutations(
     mutations[[name for name, _ in allele_format.ALLELE_FIELDS]] = alleles[places]
     mutations["contig"], mutations["patient"] = contig, patients
     return [mutations]
-
-
-def _flagged(infos: Text) -> Array:
-    entries, counts = infos.split(";")
-    inherited = np.any([entries.equals(word) for word in _INHERITED], axis=0)
-    return np.logical_or.reduceat(inherited, np.cumsum(counts) - counts)
 
 
 def _in_genotype(genotypes: Text, alt_counts: Array) -> Array:
