@@ -15,6 +15,7 @@ include { CONTEXT } from './modules/stages/context.nf'
 include { GENE_PRIORS } from './modules/stages/gene_priors.nf'
 include { INPUTS } from './modules/stages/inputs.nf'
 include { WITH_NORMALS } from './modules/stages/normals.nf'
+include { TUMOR } from './modules/stages/tumor.nf'
 include { checkStubsSpare ; givenPrior ; inputFile ; stageable ; withVcfIndex } from './modules/support/files.nf'
 include { helpText ; normalNames ; readSettings ; repeatToolError } from './modules/support/parameters.nf'
 include { checkPlatform } from './modules/support/platform.nf'
@@ -88,6 +89,10 @@ workflow CALL_SAMPLES {
 
     if (settings.context || settings.context_model) {
         GATHER_CONTEXT(byKind(CONTEXT(parts, evaluations, reference, settings), shardCount), reference)
+    }
+
+    if (settings.tumor_mafs || settings.simulate_tumor || settings.tumor_read_model || settings.tumor_spectra_model) {
+        TUMOR(reads, calls, INPUTS.out.mafs, plan.map { shards -> shards.called }, prior, reference, settings, versions)
     }
 
     if (settings.joint) {

@@ -1,7 +1,7 @@
 include { CONTEXT_EXPLAIN } from '../context_explain.nf'
 include { CONTEXT_PREDICT } from '../context_predict.nf'
 include { CONTEXT_TRAIN } from '../context_train.nf'
-include { inputFile ; stageable } from '../support/files.nf'
+include { storedModel } from '../support/files.nf'
 include { flags } from '../support/shell.nf'
 
 // A record's score depends on that record alone, so each shard's calls are scored as they are.
@@ -29,21 +29,11 @@ workflow CONTEXT {
             .map { sample, part, _taught -> [sample, part] }
     }
     else {
-        model = channel.value(storedModel(settings.context_model))
+        model = channel.value(storedModel(settings, 'context_model', 'context train'))
         toScore = calls
     }
     scored = CONTEXT_PREDICT(toScore, model, reference, flags([filter_at: settings.context_filter], ['filter_at']))
 
     emit:
     scored // sample, [SHARD.context.vcf.gz]
-}
-
-// The tool checks the rest, but only after the first shard has been called.
-def storedModel(value) {
-    def path = inputFile('context_model', value)
-    def start = path.withInputStream { stream -> new String(stream.readNBytes(100)) }
-    if (!start.contains('"bcaller context train"')) {
-        error("--context_model ${value}: is not a context model; give context.model.json, or the output of `bcaller context train`")
-    }
-    return stageable(path)
 }

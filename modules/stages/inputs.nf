@@ -12,12 +12,14 @@ workflow INPUTS {
     settings
 
     main:
+    def givenMafs = listedFiles('tumor_mafs', settings.tumor_mafs)
     if (settings.simulate) {
-        given = SIMULATE().map { folder ->
+        given = SIMULATE(settings.simulate_tumor).map { folder ->
             [
                 sheet: folder.resolve('samples.csv'),
                 fasta: folder.resolve('reference.fa'),
                 population: [folder.resolve('population.vcf.gz')],
+                mafs: folder.listFiles().findAll { path -> path.name.endsWith('.maf.gz') }.sort { path -> path.name },
             ]
         }
     }
@@ -27,6 +29,7 @@ workflow INPUTS {
                 sheet: inputFile('input', settings.input),
                 fasta: inputFile('fasta', settings.fasta),
                 population: listedFiles('population', settings.population),
+                mafs: givenMafs,
             ]
         )
     }
@@ -62,6 +65,7 @@ workflow INPUTS {
         def pairs = run.population.collect { vcf -> withVcfIndex(vcf) }
         [pairs*.first(), pairs.every { pair -> pair.size() == 2 } ? pairs*.last() : []]
     }
+    mafs = checked.flatMap { run -> stageable(run.mafs) }.collect()
     sexes = samples.map { sample -> [sample.id, sample.sex] }
     umis = samples.map { sample -> [sample.id, sample.umi] }
     truths = samples
@@ -72,6 +76,7 @@ workflow INPUTS {
     reference // [fasta, its indexes]
     reads // sample, [reads, index], or with no files their URL
     population // once: the files, and their indexes if all have one
+    mafs // once: the tumour classes' files
     sexes // sample, its sex or '', in the sheet's order
     umis // sample, [duplex:, tag:, separator:] or an empty map
     truths // sample, truth, confident

@@ -33,6 +33,16 @@ def givenPrior(value) {
     return stagedOrUrl(inputFile('prior', value))
 }
 
+// The tool checks the rest, but only after the calling.
+def storedModel(settings, name, trainer) {
+    def path = inputFile(name, settings[name])
+    def start = path.withInputStream { stream -> new String(stream.readNBytes(100)) }
+    if (!start.contains("\"bcaller ${trainer}\"")) {
+        error("--${name} ${settings[name]}: is not a ${name.replace('_', ' ')}; give the JSON file that `bcaller ${trainer}` writes")
+    }
+    return stageable(path)
+}
+
 // The files of a parameter that takes one path, a glob, or a list of either.
 def listedFiles(name, given) {
     if (given == null) {

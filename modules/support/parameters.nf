@@ -97,7 +97,7 @@ def checkTogether(settings) {
     if (genes && lacking) {
         error("--${genes}: needs --${lacking}; give that too, or leave it out")
     }
-    def forSamples = ['inputs', 'calling', 'new_prior', 'reads', 'consensus', 'context'].collectMany { group -> groupNames(group) } - 'outdir'
+    def forSamples = ['inputs', 'calling', 'new_prior', 'reads', 'consensus', 'context', 'tumor'].collectMany { group -> groupNames(group) } - 'outdir'
     if (!genes || settings.simulate || forSamples.any { name -> settings[name] }) {
         checkCalling(settings)
     }
@@ -137,6 +137,27 @@ def checkCalling(settings) {
         error('--callable_depth: applies to the callable regions; give --callable too, or leave it out')
     }
     checkContext(settings)
+    checkTumor(settings)
+}
+
+def checkTumor(settings) {
+    if (settings.simulate_tumor && !settings.simulate) {
+        error('--simulate_tumor: adds to the simulated inputs; give -profile test too, or leave it out')
+    }
+    if (settings.simulate && settings.tumor_mafs) {
+        error('--tumor_mafs: cannot match a simulated reference; give --simulate_tumor instead')
+    }
+    def training = ['tumor_mafs', 'simulate_tumor'].find { name -> settings[name] }
+    def stored = ['tumor_spectra_model', 'tumor_read_model'].find { name -> settings[name] }
+    if (training && stored) {
+        error("--${training} and --${stored}: exclude each other; train the models, or give them")
+    }
+    if ((training || settings.tumor_spectra_model) && settings.model != 'low-frequency') {
+        error("--${training ?: stored}: needs somatic calls for the spectra; give --model low-frequency too")
+    }
+    if (settings.tumor_fraction && !training && !settings.tumor_read_model) {
+        error('--tumor_fraction: needs --tumor_mafs or --tumor_read_model; give one, or leave it out')
+    }
 }
 
 def checkContext(settings) {

@@ -22,7 +22,8 @@ def checkPlatform(settings) {
 
 // Whether the run has a process with the label `learn`.
 def learns(settings) {
-    return ['learn', 'context', 'context_model', 'gene_response'].any { name -> settings[name] }
+    def steps = ['learn', 'context', 'context_model', 'gene_response', 'tumor_mafs', 'tumor_spectra_model', 'simulate_tumor']
+    return steps.any { name -> settings[name] }
 }
 
 // Nextflow would take a missing file for a name on Docker Hub.

@@ -14,6 +14,7 @@ def readPlan(listing) {
         prior: plan['prior'].collect { name -> listing.resolveSibling(name) },
         consensus: plan['consensus'].collect { name -> listing.resolveSibling(name) },
         count: plan['count'].collectEntries { name -> [name, listing.resolveSibling(name)] },
+        called: plan['call'].keySet().collect { name -> listing.resolveSibling(name) },
         needs: plan['call'],
         users: users,
     ]

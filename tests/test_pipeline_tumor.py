@@ -1,0 +1,44 @@
+"""Tumour models, trained and applied by the real Nextflow on its own simulation."""
+
+import csv
+
+import pyarrow.parquet as pq
+from nextflow_runs import STRICT, pipeline, processes, succeeded, tool
+
+
+def test_scattered_reads_and_the_spectrum_get_what_the_tools_give_alone(tmp_path):
+    given = "--simulate", "--simulate_tumor", "--model", "low-frequency", "--tumor_fraction", 0.5
+    run = succeeded(pipeline(tmp_path, *given, **STRICT))
+    assert processes(run)["TUMOR_CLASSIFY"] == 2
+
+    results = tmp_path / "results"
+    own, models, data = results / "sample1/sample1", results / "tumor", results / "simulated"
+    fasta, calls = ("-f", data / "reference.fa"), own.with_suffix(".vcf.gz")
+    assert {path.name for path in models.iterdir()} == {
+        *("spectra.tsv", "spectra.model.json", "reads.model.json", "reads.scores.tsv"),
+        *("reads.confusion.tsv", "reads.confusion.png", "reads.activations.tsv"),
+        *("reads.patterns.tsv", "reads.patterns.png"),
+    }
+
+    alone = tmp_path / "alone"
+    options = "--model", models / "reads.model.json", "--fraction", 0.5
+    masks = "--prior", results / "prior.h5", "--germline", calls
+    tool(
+        "tumor", "classify", *fasta, "-o", f"{alone}.tumor", *options, *masks, data / "sample1.bam"
+    )
+    tool("tumor", "spectrum", *fasta, "-o", f"{alone}.spectrum.tsv", calls)
+    scattered, whole = (pq.read_table(f"{each}.tumor.reads.parquet") for each in (own, alone))
+    assert scattered.to_pydict() == whole.to_pydict()
+    assert "uv" in whole["predicted"].to_pylist()
+    for kind in (".tumor.classes.tsv", ".spectrum.tsv"):
+        assert own.with_suffix(kind).read_text() == alone.with_suffix(kind).read_text()
+    assert own.with_suffix(".spectrum.png").read_bytes().startswith(b"\x89PNG")
+    with own.with_suffix(".tumor.type.tsv").open() as handle:
+        (row,) = csv.DictReader(handle, delimiter="\t")
+    assert (row["sample"], row["predicted"]) == ("sample1", "uv")
+
+
+def test_spectra_of_genotype_calls_are_refused_before_the_first_task(tmp_path):
+    run = pipeline(tmp_path, "--simulate", "--simulate_tumor")
+    assert (run.status, run.tasks) == (1, [])
+    assert "needs somatic calls" in run.output
