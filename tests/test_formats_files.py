@@ -13,6 +13,7 @@ from small_files import random_bases, write_fasta
 
 from bcaller.errors import InputError
 from bcaller.formats import bgzf
+from bcaller.formats.inflate import inflate_blocks
 from bcaller.formats.output import staged
 from bcaller.formats.reference import BASES, Reference
 from bcaller.formats.vcf_output import check_sample_name, header_text, vcf_writer
@@ -23,7 +24,7 @@ PACKED = bgzf.compress(TEXT) + bgzf.END_OF_FILE
 
 
 def inflated(data):
-    return b"".join(bgzf.inflate_blocks(io.BytesIO(data), "file"))
+    return b"".join(inflate_blocks(io.BytesIO(data), "file"))
 
 
 @given(st.lists(st.sampled_from([0, 1, 0xFF00, 0xFF01, 140_000]), max_size=3), st.integers(0, 9))

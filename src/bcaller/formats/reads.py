@@ -17,6 +17,7 @@ import pysam
 from bcaller.errors import InputError
 from bcaller.formats import bam_records, bgzf, cram
 from bcaller.formats.htslib import HtslibError, IndexedFile
+from bcaller.formats.inflate import inflate_from
 from bcaller.formats.record_stream import BATCH_BYTES, STEP_BYTES, RecordStream, unsorted
 from bcaller.formats.reference import BASES, N, Reference
 from bcaller.formats.regions import Span
@@ -253,8 +254,8 @@ class ReadsFile:
             seen += 1
             yield piece
 
-    def _inflate_from(self, offset: int) -> Generator[bytearray]:
-        return bgzf.inflate_from(self._bytes(), offset, self.path)
+    def _inflate_from(self, offset: int) -> Generator[memoryview]:
+        return inflate_from(self._bytes(), offset, self.path)
 
     def _undecodable(self) -> InputError:
         return InputError(

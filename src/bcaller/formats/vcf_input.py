@@ -19,6 +19,7 @@ import pysam
 
 from bcaller.errors import InputError
 from bcaller.formats import bgzf
+from bcaller.formats.inflate import inflate_blocks
 from bcaller.formats.reference import MAX_CONTIG_LENGTH
 from bcaller.formats.text import Text
 from bcaller.jit import Array
@@ -177,7 +178,7 @@ class VcfReader:
         with self.path.open("rb") as handle:
             start = handle.peek(18)
             if bgzf.is_bgzf(start):
-                pieces: Iterator[bytes | bytearray] = bgzf.inflate_blocks(handle, self.path)
+                pieces: Iterator[bytes | bytearray] = map(bytes, inflate_blocks(handle, self.path))
             else:
                 stream = gzip.GzipFile(fileobj=handle) if start[:2] == b"\x1f\x8b" else handle
                 pieces = iter(lambda: stream.read(bgzf.MAX_BLOCK), b"")

@@ -9,8 +9,8 @@ import pysam
 
 from bcaller.errors import InputError
 from bcaller.formats import bam_records as bam
-from bcaller.formats import bgzf
 from bcaller.formats.htslib import UNPLACED
+from bcaller.formats.inflate import inflate_from
 from bcaller.formats.reads import ReadsFile, open_header
 from bcaller.formats.record_stream import BATCH_BYTES, RecordStream
 from bcaller.formats.reference import MAX_CONTIG_LENGTH, Reference
@@ -55,9 +55,9 @@ class WholeReads:
         """Any of this file's records, in any order, as a stream."""
         return RecordStream(pieces, self.path, self.header.nreferences, batch_bytes=batch_bytes)
 
-    def _pieces(self) -> Iterator[bytearray]:
+    def _pieces(self) -> Iterator[memoryview]:
         with self.path.open("rb") as handle:
-            yield from bgzf.inflate_from(handle, self._first_record, self.path)  # type: ignore[arg-type]
+            yield from inflate_from(handle, self._first_record, self.path)  # type: ignore[arg-type]
 
     def _cram_pieces(self) -> Iterator[Array]:
         file = self.indexed()

@@ -9,6 +9,7 @@ import pysam
 
 from bcaller.errors import InputError
 from bcaller.formats import bgzf
+from bcaller.formats.inflate import inflate_blocks
 from bcaller.formats.reference import Reference
 from bcaller.formats.vcf_output import vcf_writer
 
@@ -62,7 +63,7 @@ def _whole_lines(path: Path) -> Iterator[bytes]:
     with path.open("rb") as handle:
         if not bgzf.is_bgzf(handle.peek(len(bgzf.END_OF_FILE))):
             raise InputError(path, "is not bgzipped", "compress it with `bgzip`")
-        for block in bgzf.inflate_blocks(handle, path):
+        for block in inflate_blocks(handle, path):
             lines, newline, pending = (pending + block).rpartition(b"\n")
             yield lines + newline
     if pending:
