@@ -7,9 +7,10 @@ import numpy as np
 from bcaller.count.primers import mask_primers
 from bcaller.formats import bam_records as bam
 from bcaller.formats.alleles import MAX_LENGTH
-from bcaller.formats.memory import load_int32, load_uint8, load_uint16, load_uint32, load_uint64
+from bcaller.formats.hashing import hash_bytes, table_size
+from bcaller.formats.memory import load_int32, load_uint8, load_uint16, load_uint32
 from bcaller.formats.reference import N
-from bcaller.jit import Array, Record, helper, inline, kernel, signed, unsigned
+from bcaller.jit import Array, Record, helper, inline, kernel, signed
 
 # What became of a read. It gets the first reason that applies.
 FATES = (
@@ -177,16 +178,6 @@ def _decode_cigar(data: Array, record: Record, segments: Array, first: int) -> i
 
 
 @inline
-def _name_hash(data: Array, offset: int) -> int:
-    size, mixed = load_uint8(data, offset + bam.NAME_SIZE_AT), unsigned(0)
-    for start in range(0, size, 8):
-        word = load_uint64(data, offset + bam.NAME_AT + start)
-        word <<= unsigned(8 * max(start + 8 - size, 0))
-        mixed = (mixed ^ mixed >> unsigned(32) ^ word) * unsigned(0x9E3779B97F4A7C15)
-    return signed(mixed ^ mixed >> unsigned(32))
-
-
-@inline
 def _pair_up(reads: Array, index: int, name: int, mate_start: int, table: Array) -> None:
     """Join a read to its earlier mate, or leave it in `table` (key, read + 1) for a later one.
 
@@ -212,10 +203,7 @@ def align(data: Array, records: Array, selection: Selection) -> tuple[Alignments
         operations += records[index]["operations"]
     reads, segments = np.empty(len(records), READ), np.empty(operations, SEGMENT)
     fates = np.empty(len(records), np.uint8)
-    slots = 2
-    while slots <= len(records) * 3 // 2:
-        slots *= 2
-    table = np.zeros((slots, 2), np.int64)
+    table = np.zeros((table_size(len(records) * 3 // 4 + 1), 2), np.int64)
     count, end_segment = _align(data, records, selection, reads, segments, fates, table)
     return Alignments(data, reads[:count], segments[:end_segment]), fates
 
@@ -264,7 +252,9 @@ def _align(
             leads = read["start"] <= mate_start < read["end"]
             named = load_uint16(data, offset + bam.NAME_AT) != _NO_NAME
             if named and (leads or mate_start < read["start"] <= awaited):
-                _pair_up(reads, count, _name_hash(data, offset), mate_start, table)
+                name = offset + bam.NAME_AT
+                key = hash_bytes(data, name, name + load_uint8(data, offset + bam.NAME_SIZE_AT))
+                _pair_up(reads, count, key, mate_start, table)
             if leads:
                 awaited = max(awaited, mate_start)
         count += 1

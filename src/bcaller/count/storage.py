@@ -4,7 +4,7 @@ import functools
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from bcaller.formats.alleles import MAX_LENGTH, spell, vcf_positions
 from bcaller.formats.reference import Reference
 from bcaller.formats.regions import Regions, Span
 from bcaller.formats.sites import Sites, merge_sites, parse_sites, spread
+from bcaller.formats.stored import refusing
 from bcaller.formats.text import Text, concat, where
 from bcaller.jit import Array
 
@@ -276,18 +277,10 @@ class CountsFile:
                     "give that FASTA",
                 )
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (FileNotFoundError, PermissionError):
-            raise
-        except (OSError, KeyError, IndexError, TypeError, ValueError, pa.ArrowException) as error:
-            raise InputError(
-                self.path,
-                "is not a BCaller counts file, or is corrupt",
-                "make it again with `bcaller count`",
-            ) from error
+    def reading(self) -> AbstractContextManager[None]:
+        cause = "is not a BCaller counts file, or is corrupt"
+        fault = InputError(self.path, cause, "make it again with `bcaller count`")
+        return refusing(fault, IndexError, TypeError, ValueError, pa.ArrowException)
 
 
 @functools.lru_cache(maxsize=4)

@@ -7,8 +7,9 @@ import numpy as np
 
 from bcaller.errors import InputError
 from bcaller.formats import alleles as allele_format
-from bcaller.formats.alleles import ALLELE, normalize, plain, spell, vcf_positions
+from bcaller.formats.alleles import ALLELE, plain, spell, vcf_positions
 from bcaller.formats.reference import Reference
+from bcaller.formats.scattered import normalize_all
 from bcaller.formats.text import Text, concat, numerals, stack, where
 from bcaller.jit import Array
 
@@ -18,7 +19,6 @@ UNUSABLE = -2  # symbolic, too long, or at an N
 ANY_OTHER = -3  # `<*>`
 
 MAX_ALTS = 500  # in one record; its PL grows with the square of this
-_NORMALIZED_AT_ONCE = 1 << 22  # bases, which bounds the reference that is fetched
 
 
 def spread(firsts: Array, sizes: Array) -> Array:
@@ -139,13 +139,7 @@ def parse_sites(
             "split it with `bcftools norm -m -any`",
         )
     site_of = np.repeat(np.arange(len(positions)), sizes)
-    alleles, status = np.zeros(len(alts), ALLELE), np.zeros(len(alts), np.uint8)
-    stretches = positions[site_of] // _NORMALIZED_AT_ONCE
-    for stretch in np.unique(stretches):
-        part = np.flatnonzero(stretches == stretch)
-        alleles[part], status[part] = normalize(
-            reference, contig, positions[site_of[part]], refs[site_of[part]], alts[part]
-        )
+    alleles, status = normalize_all(reference, contig, positions[site_of], refs[site_of], alts)
     if (wrong := status == allele_format.WRONG_REF).any():
         site = site_of[wrong.argmax()]
         raise InputError(

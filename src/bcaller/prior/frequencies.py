@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bcaller.formats.sites import spread
 from bcaller.formats.text import Text
 from bcaller.formats.vcf_input import VcfRecords
 from bcaller.jit import Array, kernel
@@ -97,8 +98,7 @@ class Frequencies:
 
 def runs(sizes: Array) -> tuple[Array, Array]:
     """For runs of these sizes laid end to end, each row's run and its place in that run."""
-    run = np.repeat(np.arange(len(sizes)), sizes)
-    return run, np.arange(len(run)) - (np.cumsum(sizes) - sizes)[run]
+    return np.repeat(np.arange(len(sizes)), sizes), spread(np.zeros_like(sizes), sizes)
 
 
 @kernel

@@ -1,7 +1,6 @@
 """The prior file: its layout (see docs/prior.md) and its reader."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from bcaller.formats.genetic_map import MAP_POINT, interpolate
 from bcaller.formats.reference import N, Reference
 from bcaller.formats.regions import Regions, Span
 from bcaller.formats.remote import Location, Url
+from bcaller.formats.stored import refusing
 from bcaller.jit import Array
 from bcaller.prior.table import TableReader
 
@@ -270,18 +270,10 @@ class Prior:
                 "build the prior again with this FASTA",
             )
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (FileNotFoundError, PermissionError):
-            raise
-        except (OSError, KeyError, RuntimeError) as error:
-            raise InputError(
-                self.path,
-                "is not a prior, or is truncated or corrupt",
-                "copy it again, or build one with `bcaller prior`",
-            ) from error
+    def _reading(self) -> AbstractContextManager[None]:
+        cause = "is not a prior, or is truncated or corrupt"
+        remedy = "copy it again, or build one with `bcaller prior`"
+        return refusing(InputError(self.path, cause, remedy), RuntimeError)
 
 
 def _row_shares(substitutions: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bcaller.formats.reference import N, Reference
 from bcaller.formats.regions import Regions, Span
-from bcaller.jit import Array, kernel, unsigned
+from bcaller.jit import Array, inline, kernel, unsigned
 from bcaller.prior.schema import ENTRY_COLUMNS
 from bcaller.prior.sorter import CELL
 from bcaller.prior.table import TableReader
@@ -140,6 +140,12 @@ def _covered_edges(offsets: Array, length: int) -> Array:
     return np.concatenate([[0], np.column_stack([starts[gaps], ends[gaps]]).ravel(), [length]])
 
 
+@inline
+def _triplet(bases: Array, at: int) -> int:
+    first = unsigned(at)
+    return unsigned(bases[first] * 25 + bases[first + unsigned(1)] * 5 + bases[first + unsigned(2)])
+
+
 @kernel
 def _count_triplets(bases: Array, starts: Array, ends: Array, occurrences: Array) -> Array:
     """Add to `occurrences`, and return each piece's number of bases that are not N."""
@@ -147,11 +153,8 @@ def _count_triplets(bases: Array, starts: Array, ends: Array, occurrences: Array
     for piece in range(len(starts)):
         count = 0
         for at in range(starts[piece], ends[piece]):
-            base = bases[unsigned(at + 1)]
-            occurrences[
-                unsigned(bases[unsigned(at)] * 25 + base * 5 + bases[unsigned(at + 2)])
-            ] += 1
-            count += base != N
+            occurrences[_triplet(bases, at)] += 1
+            count += bases[unsigned(at + 1)] != N
         known[piece] = count
     return known
 
@@ -162,9 +165,6 @@ def _weigh(bases: Array, starts: Array, ends: Array, weights: Array) -> Array:
     for piece in range(len(starts)):
         total = 0.0
         for at in range(starts[piece], ends[piece]):
-            triplet = (
-                bases[unsigned(at)] * 25 + bases[unsigned(at + 1)] * 5 + bases[unsigned(at + 2)]
-            )
-            total += weights[unsigned(triplet)]
+            total += weights[_triplet(bases, at)]
         sums[piece] = total
     return sums
