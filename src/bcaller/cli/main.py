@@ -28,6 +28,7 @@ TOOLS = (
     "context",
     "genes",
     "tumor",
+    "report",
     "samplesheet",
     "index",
     "shards",

@@ -1,0 +1,1 @@
+"""One page, JSON and MultiQC content, from what the other tools wrote."""
