@@ -14,7 +14,7 @@ _OUTPUT = click.Path(path_type=Path)
 @sample_options.prior
 @click.option(
     "--prior-level",
-    type=click.Choice(["windows", "triplets", "frequencies", "haplotypes"]),
+    type=options.choice(("windows", "triplets", "frequencies", "haplotypes")),
     default="haplotypes",
     help="Use the prior's parts up to this one, if it has them.",
 )

@@ -110,7 +110,7 @@ def group(reads: Path, output: Path, metrics: Path | None, **given: Any) -> None
 @click.option("--prefix", help="Of read names.  [default: the library]")
 @click.option(
     "--part",
-    type=click.Choice(["near", "distant"]),
+    type=options.choice(("near", "distant")),
     help="For `merge`: the molecules that end in -r or -R, or the pairs that lie far apart.",
 )
 def call(reads: Path, output: Path, metrics: Path | None, **given: Any) -> None:

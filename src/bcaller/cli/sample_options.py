@@ -2,7 +2,7 @@
 
 import click
 
-from bcaller.cli.options import FILE_OR_URL, INPUT_FILE, sample, together
+from bcaller.cli.options import FILE_OR_URL, INPUT_FILE, choice, sample, together
 
 prior = click.option("--prior", type=FILE_OR_URL, help="Population prior, from `bcaller prior`.")
 profile = click.option(
@@ -10,7 +10,7 @@ profile = click.option(
 )
 model = click.option(
     "--model",
-    type=click.Choice(["genotype", "beta", "low-frequency"]),
+    type=choice(("genotype", "beta", "low-frequency")),
     default="genotype",
     help="The calling model.",
 )

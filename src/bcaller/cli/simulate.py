@@ -34,7 +34,7 @@ def _number(name: str, meaning: str) -> Callable[[Any], Any]:
 @_number("fragment_length", "Mean length of the sequenced fragments.")
 @click.option(
     "--umi",
-    type=click.Choice(UMI_KINDS, case_sensitive=False),
+    type=options.choice(UMI_KINDS),
     default="none",
     help="Read each molecule several times, tagged in RX: one strand of it, or both.",
 )

@@ -18,18 +18,19 @@ class GeneTable:
 
     def __init__(self, path: Path, gene_column: str | None) -> None:
         self.path = path
-        names = [name.lower() for name in ([gene_column] if gene_column else ID_COLUMNS)]
+        names = [gene_column] if gene_column else ID_COLUMNS
 
         def is_header(cells: list[str]) -> bool:
             # R leaves the column of row names without a name.
             unnamed = len(cells) > 2 and not cells[0] and all(cells[1:])
-            return len(cells) > 1 and (any(name in cells for name in names) or unnamed)
+            return len(cells) > 1 and (any(name.lower() in cells for name in names) or unnamed)
 
         wanted = f"a column {gene_column}" if gene_column else "gene ids (see --gene_column)"
         self.table = table = Table(path, is_header, wanted)
         if table.find(*names) is None:
             table.names[0] = gene_column or "gene"
-        found = {name: table.find(name) for name in dict.fromkeys([*names, *ID_COLUMNS])}
+        others = [name for name in ID_COLUMNS if name != (gene_column or "").lower()]
+        found = {name: table.find(name) for name in (*names, *others)}
         self.ids = {name: column for name, column in found.items() if column is not None}
         self.chromosome = table.find(*_CHROMOSOME_COLUMNS)
         labels = [*self.ids.values(), *([] if self.chromosome is None else [self.chromosome])]

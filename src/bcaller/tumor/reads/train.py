@@ -122,7 +122,10 @@ def train_reads(mafs: Sequence[Path], prefix: Path, options: Training) -> Networ
             / confusion.sum(axis=1),
         }
         patterns, top_reads = find_patterns(network, reads, probabilities)
-        matrix = {"true class": classes, **dict(zip(classes, confusion.T, strict=True))}
+        matrix: dict[str, Any] = {
+            "true class": classes,
+            **dict(zip(classes, confusion.T, strict=True)),
+        }
         for name, table in (
             ("scores", scores),
             ("confusion", matrix),
