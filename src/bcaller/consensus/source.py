@@ -72,7 +72,7 @@ class Source:
         return self._cutter.fates
 
     def _sorter(self) -> Sorter:
-        return self.stack.enter_context(Sorter(self._folder, 24 * self._grouping.batch_bytes))
+        return self.stack.enter_context(Sorter(self._folder, 16 * self._grouping.batch_bytes))
 
     def _libraries(self) -> tuple[Array, Array]:
         groups = self.reads.fields.get("RG", [])
