@@ -10,7 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from bcaller.report.schema import Part
 
@@ -82,7 +82,7 @@ def distribution(figure: Figure, histograms: Histograms, places: Any, x: str, y:
     axes = figure.subplots()
     _lines(axes, places, _shares(histograms, places), bars=True)
     axes.set(xlabel=x, ylabel=y)
-    axes.xaxis.set_major_locator(MaxNLocator(9, integer=True, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(9, steps=[1, 2, 5, 10]))
 
 
 def at_least(figure: Figure, histograms: Histograms, x: str, y: str) -> None:
@@ -94,12 +94,11 @@ def at_least(figure: Figure, histograms: Histograms, x: str, y: str) -> None:
     places = np.append(places, places[-1] * 1.02)
     _lines(axes, places, {name: np.append(row, 0) for name, row in rows.items()})
     axes.set(xlabel=x, ylabel=y)
-    if places[-1] > 300 or 0 < places[0] < 0.1:
-        axes.set_xscale("symlog", linthresh=places[places > 0][0], linscale=0.1)
-        axes.set_xlim(max(places[0] / 1.5, 0), places[-1] * 1.5)
-        if places[-1] < 10 * places[0]:
-            axes.set_xscale("linear")
-        axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+    least = places[places > 0].min(initial=np.inf)
+    if places[-1] > 20 * least and (places[-1] > 300 or least < 1):
+        axes.set_xscale("symlog", linthresh=least, linscale=0.1)
+        axes.set_xlim(places[0] / 1.1, places[-1] * 1.5)
     axes.xaxis.set_major_formatter(_PLAIN)
 
 
@@ -159,24 +158,29 @@ def calibration(figure: Figure, bins: list[Part]) -> None:
 
 def prior_tracks(figure: Figure, contigs: Mapping[str, Part]) -> None:
     """One row for each contig, all on one pair of axes and to one scale."""
-    axes, names = figure.subplots(), ("snp_factor", "indel_factor")
+    axes = figure.subplots()
     longest = max(track["length"] for track in contigs.values())
     unit, word = (1e6, "Mb") if longest >= 2e6 else (1e3, "kb")
-    every = np.concatenate([track[name] for track in contigs.values() for name in names])
-    top = max(2, np.ceil(np.percentile(every, 99)))
-    for row, track in enumerate(contigs.values()):
-        edges = np.minimum(np.arange(len(track[names[0]]) + 1) * track["step"], track["length"])
-        snps, indels = (np.minimum(track[name], top) / top * 0.9 - row for name in names)
-        area = axes.stairs(snps, edges / unit, baseline=-row, fill=True, color="#7fb8d8")
-        line = axes.stairs(indels, edges / unit, baseline=None, color=_COLOURS[4], linewidth=0.7)
-        (mean,) = axes.plot([0, edges[-1] / unit], [0.9 / top - row] * 2, ":k", linewidth=0.7)
+    mean = np.concatenate([track["mutation_rate"] for track in contigs.values()]).mean()
+    rows = [
+        np.array([np.divide(each["mutation_rate"], mean), each["snp_factor"], each["indel_factor"]])
+        for each in contigs.values()
+    ]
+    top = max(2, np.ceil(np.percentile(np.hstack(rows), 99)))
+    for row, (track, values) in enumerate(zip(contigs.values(), rows, strict=True)):
+        edges = np.minimum(np.arange(values.shape[1] + 1) * track["step"], track["length"]) / unit
+        seen, snps, indels = np.minimum(values, top) / top * 0.9 - row
+        drawn = [
+            axes.stairs(seen, edges, baseline=-row, fill=True, color="#c9d6e0"),
+            axes.stairs(snps, edges, baseline=None, color=_COLOURS[0], linewidth=1.1),
+            axes.stairs(indels, edges, baseline=None, color=_COLOURS[4], linewidth=0.7),
+        ]
     axes.set_yticks(0.4 - np.arange(len(contigs)), map(_label, contigs))
     axes.tick_params(axis="y", length=0)
     axes.set(xlim=(0, longest / unit), ylim=(0.95 - len(contigs), 1))
-    axes.set_xlabel(f"position ({word}); each row runs from 0 to {top:g} times the average rate")
-    figure.legend(
-        [area, line, mean], ["SNPs", "indels", "average"], loc="outside upper right", ncols=3
-    )
+    axes.set_xlabel(f"position ({word}); each row runs from 0 to {top:g} times the average")
+    names = ["the population's mutation rate", "SNP prior", "indel prior"]
+    figure.legend(drawn, names, loc="outside upper right", ncols=3)
 
 
 def attribution(figure: Figure, rows: list[Any]) -> None:

@@ -80,13 +80,13 @@ def _reads(figures: Figures) -> Iterator[str]:
 
 def _prior(figures: Figures) -> Iterator[str]:
     if prior := figures.run.get("prior"):
-        contigs, title = prior["contigs"], f"Variant rates in windows of {prior['window']:,} bases"
+        contigs, title = prior["contigs"], f"The prior, in windows of {prior['window']:,} bases"
         if len(contigs) < prior["contigs_with_alleles"]:
             title += f", on the longest {len(contigs)} of {prior['contigs_with_alleles']:,} contigs"
         height = max(2.2, 0.9 + 0.36 * len(contigs))
         yield _chart(title, charts.prior_tracks, contigs, height=height)
     if changes := sample_table(figures, columns.PRIOR):
-        yield changes
+        yield note("Genotypes that the prior changed:") + changes
         yield note(
             "Genotypes (GT) beside the best from the reads alone (PL). Added: the reads favour the"
             " reference, or nothing. Altered: they favour another variant genotype. Removed: they"
