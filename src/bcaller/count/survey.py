@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from bcaller.count.tally import MAX_DEPTH, count_clusters, tally_bases, tally_re
 from bcaller.errors import InputError
 from bcaller.formats.read_groups import choose_sample
 from bcaller.formats.reads import ReadsFile
+from bcaller.formats.record_stream import RecordStream
 from bcaller.formats.reference import N
 from bcaller.formats.regions import Span
 from bcaller.jit import Array
@@ -36,6 +37,8 @@ BUDGET = 16_000_000  # bases of reads
 _STRATA = 16
 _THIN_DEPTH = 12
 _MAX_WINDOW = 1 << 16
+_INDEX_BIN = 1 << 14  # a seek lands at the start of one, however deep it is
+_BATCH_BYTES = 1 << 19
 _MARGIN = 512  # columns beyond a window, so that its indels can be left-aligned
 _LONG_READ, _NOISY = 1000, 0.01
 _MIN_COMPARED = 100  # columns, before the reference is doubted
@@ -75,7 +78,8 @@ def survey(
     chosen, tally, budget = partial(selection, reads, name, filters), _Tally(), BUDGET
     while strata and budget > BUDGET // 20:  # what empty strata leave goes to the others
         share = budget // len(strata)
-        results = list(workers.map(lambda spans: _visit(reads, spans, share, chosen), strata))  # noqa: B023
+        visits = workers.map(partial(_visit_run, reads, share, chosen), _runs(strata))
+        results = list(chain.from_iterable(visits))
         strata = [left for _, _, left in results if left]
         for part, spent, _ in results:
             tally.add(part)
@@ -117,13 +121,39 @@ def strata_of(reads: ReadsFile) -> list[list[Span]]:
     ]
 
 
+def _runs(strata: list[list[Span]]) -> list[list[list[Span]]]:
+    """Strata that begin so near each other that reading on costs less than seeking."""
+    runs = [[strata[0]]]
+    for before, spans in pairwise(strata):
+        if before[0].contig != spans[0].contig or spans[0].start - before[0].start > _INDEX_BIN:
+            runs.append([])
+        runs[-1].append(spans)
+    return runs
+
+
+def _visit_run(
+    reads: ReadsFile, share: int, chosen: Callable[[int], Selection], run: list[list[Span]]
+) -> list[tuple[_Tally, int, list[Span]]]:
+    first = run[0][0]
+    stream = reads.stream(first._replace(end=run[-1][0].end), _BATCH_BYTES)
+    return [_visit(reads, stream, spans, share, chosen) for spans in run]
+
+
 def _visit(
-    reads: ReadsFile, spans: list[Span], share: int, chosen: Callable[[int], Selection]
+    reads: ReadsFile,
+    stream: RecordStream,
+    spans: list[Span],
+    share: int,
+    chosen: Callable[[int], Selection],
 ) -> tuple[_Tally, int, list[Span]]:
-    """Tally `spans` until `share` bases are read. Also returns those, and the spans left."""
+    """Tally `spans` until `share` bases are read. Also returns those, and the spans left.
+
+    `stream` covers the first span.
+    """
     tally, spent = _Tally(), 0
     for index, span in enumerate(spans):
-        for window, data, records, bases in _windows(reads, span, share - spent):
+        stream = reads.stream(span, _BATCH_BYTES) if index else stream
+        for window, data, records, bases in _windows(stream, span, share - spent):
             alignments, outcomes = align(data, records, chosen(span.contig))
             starts_here = records["start"] >= window.start
             tally.fates += np.bincount(outcomes[starts_here], minlength=len(fates.FATES))
@@ -138,18 +168,20 @@ def _visit(
     return tally, spent, []
 
 
-def _windows(reads: ReadsFile, span: Span, share: int) -> Iterator[tuple[Span, Array, Array, int]]:
+def _windows(
+    stream: RecordStream, span: Span, share: int
+) -> Iterator[tuple[Span, Array, Array, int]]:
     """Windows that begin at a read, their records, and what they take from the budget."""
-    stream, start = reads.stream(span, 1 << 19), span.start
+    start = span.start
     while share > 0:
+        stream.discard_before(start)
         records = stream.records
-        ahead = records[np.searchsorted(records["start"], start) :][["start", "length"]]
+        ahead = records[slice(*np.searchsorted(records["start"], [start, span.end]))]
         totals = np.cumsum(np.maximum(ahead["length"], 1))
         last = int(np.searchsorted(totals, share))
         end = min(int(ahead["start"][0]) + _MAX_WINDOW, span.end) if len(ahead) else span.end
         end = min(end, int(ahead["start"][last]) + 1) if last < len(ahead) else end
         if stream.frontier < end:
-            stream.discard_before(start)  # a seek can land far before the span
             stream.read_batch()
             continue
         if not len(ahead):
@@ -160,7 +192,6 @@ def _windows(reads: ReadsFile, span: Span, share: int) -> Iterator[tuple[Span, A
         bases = max(bases, end - window.start, _THIN_DEPTH * min(bases, end - window.start))
         yield window, stream.data, records[: np.searchsorted(records["start"], end)], bases
         share, start = share - bases, end
-        stream.discard_before(start)
 
 
 def _stated_model() -> ErrorModel:
