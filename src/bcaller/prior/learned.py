@@ -1,12 +1,13 @@
 """Learn each window's prior rate from its features. docs/prior.md gives the model."""
 
 import logging
+import tempfile
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from bcaller.boosting.families import GammaPoisson
-from bcaller.boosting.fit import fit
+from bcaller.boosting.fit import Fit, fit
 from bcaller.boosting.options import Boosting
 from bcaller.boosting.trees import Features
 from bcaller.formats.regions import Regions
@@ -49,26 +50,33 @@ def learn_priors(survey: Survey, response: Array, tracks: Sequence[Regions]) -> 
     sampled[np.random.default_rng(_SEED).permutation(usable)[:MOST_TRAINED]] = True
     annotations = [survey.coding, *tracks]
     names = feature_names(["coding", *(f"track {number + 1}" for number in range(len(tracks)))])
-    batches = _batches(survey, annotations, "describing windows")
-    sample = Features(np.concatenate([values[sampled[rows]] for rows, values in batches]), names)
-    size = int(sampled.sum())
+    # Describing a genome takes longer than the fit, so the features wait on disk.
+    with tempfile.TemporaryFile() as stored:
+        parts = []
+        for rows, values in _batches(survey, annotations):
+            np.save(stored, values)
+            parts.append(values[sampled[rows]])
+        fitted = _fit(response[sampled], Features(np.concatenate(parts), names))
+        stored.seek(0)
+        return np.concatenate([fitted.parameters(Features(np.load(stored), names)) for _ in parts])
+
+
+def _fit(response: Array, sample: Features) -> Fit:
+    size = len(response)
     held_out = np.arange(size) * _RUNS // size % _RUNS_TO_ONE_HELD_OUT == 2
-    fitted = fit(GammaPoisson(), response[sampled], sample, held_out, _BOOSTING)
+    fitted = fit(GammaPoisson(), response, sample, held_out, _BOOSTING)
     losses, best = fitted.curve.held_out, fitted.curve.best
     log.info(
         "learned from %d windows in %d iterations: held-out loss %.4f, from %.4f with no features",
         *(size, best, losses[best], losses[0]),
     )
-    batches = _batches(survey, annotations, "predicting rates")
-    return np.concatenate([fitted.parameters(Features(values, names)) for _, values in batches])
+    return fitted
 
 
-def _batches(
-    survey: Survey, annotations: Sequence[Regions], task: str
-) -> Iterator[tuple[slice, Array]]:
+def _batches(survey: Survey, annotations: Sequence[Regions]) -> Iterator[tuple[slice, Array]]:
     """Rows of the survey's windows, and their features."""
     first, last, pending = 0, 0, []
-    with progress(task, len(survey.blocks)) as advance:
+    with progress("describing windows", len(survey.blocks)) as advance:
         for block in survey.blocks:
             pending.append(describe(block, survey.bases(block.span), annotations))
             last += len(block.windows)
