@@ -8,11 +8,12 @@ import numpy as np
 from bcaller.call.header import FILTERS
 from bcaller.call.site_calls import SiteCalls, genotype_counts
 from bcaller.formats.sites import Sites
-from bcaller.formats.text import Text, concat, numerals, stack, where
+from bcaller.formats.text import Text, concat, numerals, where
 from bcaller.jit import Array
 
 MAX_GQ, MAX_QUAL = 99, 999
 FILTER_NAMES = ("PASS", *FILTERS)
+_FILTERS, _SEPARATORS, _PHASE_SET = map(Text.of, (FILTER_NAMES, "/|", ["", ":PS"]))
 
 
 class Annotations(NamedTuple):
@@ -45,12 +46,13 @@ def genotype_text(calls: Array) -> Text:
     first, second = (
         numerals(np.where(calls[name] < 0, np.nan, calls[name])) for name in ("first", "second")
     )
-    rest = concat(where(calls["phase_set"] > 0, "|", "/"), second)
-    return concat(first, rest.only(calls["ploidy"] == 2))
+    diploid, separators = calls["ploidy"] == 2, _SEPARATORS[1 * (calls["phase_set"] > 0)]
+    return concat(first, separators.only(diploid), second.only(diploid))
 
 
 def _list(values: Array, sizes: Array, known: Array, places: int = 0) -> Text:
-    return where(known, numerals(values, places).join(sizes, ","), ".")
+    lists = numerals(values, places).join(sizes, ",")
+    return lists if known.all() else where(known, lists, ".")
 
 
 def _has_alt(sites: Sites) -> Array:
@@ -75,10 +77,12 @@ def _sample_column(sites: Sites, own: SiteCalls, values: AltValues, phased: Arra
             _list(values.dosages, sites.sizes, called, 3),
             numerals(called & (calls["depth"] == 0)),
         ]
-    sets = concat(":", numerals(np.where(calls["phase_set"] > 0, calls["phase_set"], np.nan)))
-    return concat(
-        fields[0], *(part for field in fields[1:] for part in (":", field)), sets.only(phased)
-    )
+    parts: list[Text | str] = ["\t", fields[0]]
+    parts += (part for field in fields[1:] for part in (":", field))
+    if phased.any():
+        sets = numerals(np.where(calls["phase_set"] > 0, calls["phase_set"], np.nan))
+        parts.append(concat(":", sets).only(phased))
+    return concat(*parts)
 
 
 def record_lines(
@@ -94,16 +98,13 @@ def record_lines(
     counts = np.sum([allele_copies(sites, each) for each in calls], axis=0)
     totals = np.sum([each["ploidy"] * (each["first"] >= 0) for each in calls], axis=0)
     has_prior = np.logical_or.reduceat(~np.isnan(notes.priors), sites.firsts)
-    columns = stack(
-        _sample_column(sites, *each, phased) for each in zip(samples, values, strict=True)
-    )
-    by_site = np.arange(len(columns)).reshape(len(samples), -1).T.ravel()
+    columns = (_sample_column(sites, *each, phased) for each in zip(samples, values, strict=True))
     return concat(
         sites.columns(contig_name),
         "\t",
         numerals(notes.qualities, 2),
         "\t",
-        Text.of(FILTER_NAMES)[notes.filters],
+        _FILTERS[notes.filters],
         "\t",
         concat("AC=", numerals(counts).join(sites.sizes, ","), ";").only(_has_alt(sites)),
         "AN=",
@@ -112,7 +113,7 @@ def record_lines(
         numerals(np.sum([each["depth"] for each in calls], axis=0)),
         concat(";PRIOR=", numerals(notes.priors, 1).join(sites.sizes, ",")).only(has_prior),
         "\tGT:GQ:DP:AD:PL:GP:THETA" + ("" if values[0].dosages is None else ":DS:IMP"),
-        where(phased, ":PS\t", "\t"),
-        columns[by_site].join(np.full(len(sites), len(samples)), "\t"),
+        _PHASE_SET[1 * phased],
+        *columns,
         "\n",
     )
