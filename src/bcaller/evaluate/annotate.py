@@ -123,11 +123,13 @@ class _Columns:
         self.present = rows >= 0
         self.verdicts = np.zeros(len(rows), side.verdicts.dtype)
         self.verdicts[self.present] = side.verdicts.take(rows[self.present])
-        bounds = np.zeros((2, len(rows)), np.int64)
-        bounds[:, self.present] = side.calls.records["line"][rows[self.present]].T
-        lines = Text(side.calls.data, *bounds)
-        _, _, _, self.qual, _, info, keys, values = lines.fields("\t", 8)
-        self.site = Text(lines.data, lines.starts, info.ends)
+        records = side.calls.records.take(rows[self.present])
+        starts, ends, lengths = np.zeros((3, len(rows)), np.int64)
+        starts[self.present], ends[self.present] = records["line"].T
+        lengths[self.present] = records["site_length"]
+        self.site = Text(side.calls.data, starts, starts + lengths)
+        self.qual = self.site.fields("\t", 5)[3]
+        _, keys, values = Text(side.calls.data, self.site.ends, ends).fields("\t", 3)
         if clashes:
             keys, values = _without(keys, values, clashes)
         self._genotype = values.fields(":", 2)[0]

@@ -28,11 +28,13 @@ RECORD = np.dtype(
         ("ref", np.int64, 2),
         ("first", np.int64, 2),  # the genotype's alleles; empty where one changes nothing
         ("second", np.int64, 2),
+        ("site_length", np.int32),  # of the line, up to the end of INFO
         ("passing", np.bool_),
     ],
     align=True,
 )
 _TEXTS = ("line", "ref", "first", "second")
+_BLANKS = "\t.\t.\t."  # QUAL, FILTER and INFO of a truth record
 _IS_LETTER = np.array([bytes([byte]).isalpha() for byte in range(256)])
 
 log = logging.getLogger(__name__)
@@ -129,14 +131,17 @@ class CallSet:
         starts = piece.ids.starts[rows]
         if self._is_truth:
             site = Text(piece.ids.data, starts, piece.alts.ends[rows])
-            lines = concat(site, "\t.\t.\t.\tGT\t", genotypes[rows])
+            lines = concat(site, f"{_BLANKS}\tGT\t", genotypes[rows])
+            site_lengths = site.lengths + len(_BLANKS)
         else:
             site = Text(piece.ids.data, starts, piece.formats.ends[rows])
             lines = concat(site, "\t", sample[rows])
+            site_lengths = piece.formats.starts[rows] - 1 - starts
         records = np.zeros(len(rows), RECORD)
         records["position"], records["passing"] = piece.positions[rows], passing[rows]
         records["qual"] = piece.quals[rows].numbers()
         records["line"][:, 0], records["line"][:, 1] = lines.starts, lines.ends
+        records["site_length"] = site_lengths
         moved = lines.starts - starts
         for field, text in (("ref", piece.refs), ("first", first), ("second", second)):
             records[field][:, 0] = text.starts[rows] + moved

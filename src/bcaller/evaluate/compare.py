@@ -22,7 +22,7 @@ NO_MATCH, GENOTYPE_MATCH, ALLELE_MATCH, LOCAL_MATCH = range(4)
 ZYGOSITIES = ("het", "homalt", "hetalt")
 
 NEAR = 30  # bases within which two wrong records are a local match, as in hap.py
-_FETCH = 1 << 22
+_FETCH = 1 << 16
 
 VERDICT = np.dtype(
     [
@@ -114,7 +114,7 @@ def compare(
 
 
 def _fetch(reference: Reference, span: Span) -> Array:
-    """In pieces, since one fetch holds several copies."""
+    """In pieces, so that the copies which one fetch makes stay in the cache."""
     bases = np.empty(span.end - span.start, np.uint8)
     for start in range(span.start, span.end, _FETCH):
         piece = reference.fetch(span.contig, start, min(start + _FETCH, span.end))
