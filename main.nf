@@ -15,6 +15,7 @@ include { CONTEXT } from './modules/stages/context.nf'
 include { GENE_PRIORS } from './modules/stages/gene_priors.nf'
 include { INPUTS } from './modules/stages/inputs.nf'
 include { WITH_NORMALS } from './modules/stages/normals.nf'
+include { REPORTING } from './modules/stages/reporting.nf'
 include { TUMOR } from './modules/stages/tumor.nf'
 include { checkStubsSpare ; givenPrior ; inputFile ; stageable ; withVcfIndex } from './modules/support/files.nf'
 include { helpText ; normalNames ; readSettings ; repeatToolError } from './modules/support/parameters.nf'
@@ -73,11 +74,11 @@ workflow CALL_SAMPLES {
         ? BUILD_PRIOR(INPUTS.out.population, plan.map { shards -> shards.prior }, reference, settings, versions)
         : existingPrior
 
-    reads = CONSENSUS(INPUTS.out.reads, INPUTS.out.umis, plan.map { shards -> shards.consensus }, reference, settings, versions)
+    reads = CONSENSUS(INPUTS.out.reads, INPUTS.out.umis, plan.map { shards -> shards.consensus }, reference, settings, versions).reads
     toCount = reads
         .join(PROFILE(reads, reference, stageable(inputFile('primers', settings.primers)), profiling, versions))
         .combine(plan.flatMap { shards -> shards.count.values().toList() })
-    counts = COUNT(toCount, prior, reference, alleles, flags(settings, ['model']), 'counts')
+    counts = COUNT(toCount, prior, reference, alleles, flags(settings, ['model']), 'counts').counts
 
     evidence = WITH_NORMALS(byCallShard(counts, plan), normalNames(settings)).combine(INPUTS.out.sexes, by: 0)
     parts = CALL(evidence, prior, reference, ploidyFiles, calling, settings.subMap(['gvcf', 'callable']))
@@ -87,19 +88,33 @@ workflow CALL_SAMPLES {
         .map { sample, _kind, indexed -> [sample, indexed] }
     evaluations = EVALUATE(calls.join(INPUTS.out.truths), reference, regions, scoring, 'evaluation')
 
+    small = COUNT.out.figures.mix(CONSENSUS.out.families)
+    findings = channel.empty()
+    joint = channel.empty()
+
     if (settings.context || settings.context_model) {
-        GATHER_CONTEXT(byKind(CONTEXT(parts, evaluations, reference, settings), shardCount), reference)
+        GATHER_CONTEXT(byKind(CONTEXT(parts, evaluations, reference, settings).scored, shardCount), reference)
+        findings = CONTEXT.out.findings
     }
 
     if (settings.tumor_mafs || settings.simulate_tumor || settings.tumor_read_model || settings.tumor_spectra_model) {
         TUMOR(reads, calls, INPUTS.out.mafs, plan.map { shards -> shards.called }, prior, reference, settings, versions)
+        small = small.mix(TUMOR.out)
     }
 
     if (settings.joint) {
         scored = CALL_JOINTLY(toCount, counts, INPUTS.out.sexes, plan, prior, reference, ploidyFiles, settings)
             .combine(INPUTS.out.truths)
             .map { indexed, sample, truth, confident -> [sample, indexed, truth, confident] }
-        EVALUATE_JOINT(scored, reference, regions, scoring, 'joint_evaluation')
+        summaries = EVALUATE_JOINT(scored, reference, regions, scoring, 'joint_evaluation')
+            .toSortedList { one, other -> one[0] <=> other[0] }
+            .map { rows -> rows*.last().flatten().findAll { path -> path.name == 'summary.json' } }
+        joint = CALL_JOINTLY.out.map { row -> row[0][0] }.combine(summaries).map { paths -> [paths].flatten() }
+    }
+
+    if (!settings.skip_report) {
+        names = INPUTS.out.sexes.toList().map { rows -> rows*.first() }
+        REPORTING(names, calls, small, evaluations, joint, findings, prior, reference)
     }
 }
 
@@ -132,7 +147,7 @@ workflow CALL_JOINTLY {
         found = LIST_ALLELES(acrossSamples(own, cohort), prior, reference, ploidyFiles, flags(settings, ['ploidy']))
         union = GATHER_ALLELES(byKind(found, plan.map { shards -> shards.count.size() }), reference)
             .collect { _cohort, _kind, indexed -> indexed }
-        complete = RECOUNT(toCount, prior, reference, union, '', 'joint_counts')
+        complete = RECOUNT(toCount, prior, reference, union, '', 'joint_counts').counts
     }
 
     options = flags(settings + [variants_only: !settings.alleles], ['ploidy', 'variants_only'])

@@ -10,7 +10,7 @@ process CONTEXT_TRAIN {
 
     output:
     path 'context.model.json', emit: model
-    path 'context.report.json'
+    path 'context.report.json', emit: report
 
     script:
     """

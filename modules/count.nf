@@ -5,7 +5,7 @@ process COUNT {
     label 'core'
     label 'threaded'
     label 'scattered'
-    publishDir { "${task.ext.outdir}/${sample}" }, mode: 'copy', overwrite: true, saveAs: { name -> task.ext.save_counts ? "${folder}/${name}" : null }
+    publishDir { "${task.ext.outdir}/${sample}" }, mode: 'copy', overwrite: true, saveAs: { name -> task.ext.save_counts && name.endsWith('.parquet') ? "${folder}/${name}" : null }
 
     input:
     tuple val(sample), path(reads, stageAs: 'reads/*'), val(url), path(profile), path(shard)
@@ -16,17 +16,20 @@ process COUNT {
     val folder
 
     output:
-    tuple val(sample), val(shard.name), path('*.parquet')
+    tuple val(sample), val(shard.name), path('*.parquet'), emit: counts
+    tuple val(sample), path('*.reads.json'), emit: figures
 
     script:
+    // The report needs only the footer, which is taken here so that the counts need not travel.
     """
     bcaller-count -f ${reference[0]} -o ${shard.baseName}.parquet -R ${shard} --threads ${task.cpus} \\
         --sample ${quote(sample)} --profile ${profile} ${fileFlags([prior: priorUrl ?: prior, alleles: alleles])} \\
         ${options} ${url ? quote(url) : reads[0]}
+    bcaller-report --json-only -o ${shard.baseName}.reads ${shard.baseName}.parquet
     """
 
     stub:
     """
-    touch ${shard.baseName}.parquet
+    touch ${shard.baseName}.{parquet,reads.json}
     """
 }

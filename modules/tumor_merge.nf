@@ -9,7 +9,8 @@ process TUMOR_MERGE {
     tuple val(sample), path(parts)
 
     output:
-    path 'tumor.{reads.parquet,classes.tsv}'
+    tuple val(sample), path('tumor.classes.tsv'), emit: totals
+    path 'tumor.reads.parquet'
 
     script:
     """

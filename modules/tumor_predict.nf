@@ -10,7 +10,7 @@ process TUMOR_PREDICT {
     path model, stageAs: 'model/*'
 
     output:
-    path 'tumor.type.tsv'
+    tuple val(sample), path('tumor.type.tsv')
 
     script:
     """

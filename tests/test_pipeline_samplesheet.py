@@ -63,6 +63,7 @@ def test_a_sheet_as_people_save_it_gives_the_clean_result(tmp_path, text):
         ("sample,reads,confident\na,a.bam,c.bed\n", "line 2: has confident regions but no truth"),
         ("sample,reads,sex\na,a.bam,1\n", "line 2: sex 1 is not understood; write female or male"),
         ("sample,reads\nCohort,a.bam\n", "cannot name its results folder"),
+        ("sample,reads\nreport.html,a.bam\n", "cannot name its results folder"),
         ("sample,reads\npipeline_info,a.bam\n", "cannot name its results folder"),
         ("sample,reads\na,ftp://h/a.bam\n", "line 2: ftp://h/a.bam cannot be read by byte ranges"),
     ],

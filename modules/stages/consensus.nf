@@ -33,9 +33,11 @@ workflow CONSENSUS {
     reads = MERGE_CONSENSUS(parts)
         .map { sample, bam, index, _metrics -> [sample] + stagedOrUrl(bam, [index]) }
         .mix(rows.plain.map { sample, files, url, _umi -> [sample, files, url] })
+    families = MERGE_CONSENSUS.out.map { sample, _bam, _index, metrics -> [sample, metrics] }
 
     emit:
     reads // as given
+    families // sample, consensus.json
 }
 
 def consensusOptions(umi, settings) {

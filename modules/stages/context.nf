@@ -21,7 +21,10 @@ workflow CONTEXT {
         labelled = training.map { taught -> taught.labelled }
         def options = flags([preset: settings.context_preset, variants: settings.context_variants], ['preset', 'variants'])
         model = CONTEXT_TRAIN(labelled, reference, options).model
-        CONTEXT_EXPLAIN(labelled, model, reference)
+        findings = CONTEXT_EXPLAIN(labelled, model, reference)
+            .flatten()
+            .filter { path -> path.extension == 'tsv' }
+            .mix(CONTEXT_TRAIN.out.report)
         // The model has seen the labels of the samples that taught it, and would flatter them.
         toScore = calls
             .combine(training)
@@ -30,10 +33,12 @@ workflow CONTEXT {
     }
     else {
         model = channel.value(storedModel(settings, 'context_model', 'context train'))
+        findings = channel.empty()
         toScore = calls
     }
     scored = CONTEXT_PREDICT(toScore, model, reference, flags([filter_at: settings.context_filter], ['filter_at']))
 
     emit:
     scored // sample, [SHARD.context.vcf.gz]
+    findings // the small files of a new model
 }

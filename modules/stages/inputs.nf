@@ -14,7 +14,7 @@ workflow INPUTS {
     main:
     def givenMafs = listedFiles('tumor_mafs', settings.tumor_mafs)
     if (settings.simulate) {
-        given = SIMULATE(settings.simulate_tumor).map { folder ->
+        given = SIMULATE(settings.simulate_tumor, settings.simulate_cohort).map { folder ->
             [
                 sheet: folder.resolve('samples.csv'),
                 fasta: folder.resolve('reference.fa'),

@@ -21,6 +21,7 @@ workflow TUMOR {
     versions
 
     main:
+    classes = channel.empty()
     def trains = settings.tumor_mafs || settings.simulate_tumor
     if (trains || settings.tumor_read_model) {
         network = trains
@@ -33,12 +34,15 @@ workflow TUMOR {
             .map { sample, part, size -> [groupKey(sample, size), part] }
             .groupTuple(sort: { part -> part.name })
             .map { key, files -> [key.getGroupTarget(), files] }
-        TUMOR_MERGE(parts)
+        classes = classes.mix(TUMOR_MERGE(parts).totals)
     }
     if (trains || settings.tumor_spectra_model) {
         model = trains
             ? TUMOR_TRAIN_SPECTRA(TUMOR_KNOWN_SPECTRA(mafs, reference, versions))
             : channel.value(storedModel(settings, 'tumor_spectra_model', 'tumor train-spectra'))
-        TUMOR_PREDICT(TUMOR_SPECTRUM(calls, reference).table, model)
+        classes = classes.mix(TUMOR_PREDICT(TUMOR_SPECTRUM(calls, reference).table, model))
     }
+
+    emit:
+    classes // sample, a table of its classes; one for each model
 }

@@ -115,6 +115,7 @@ def checkOutputsSpare(settings, samples, population) {
         kinds.collect { kind -> "${id}/${id}.${kind}" } + scores.collect { folder -> "${id}/${folder}/annotated.vcf.gz" }
     }
     names += samples.findAll { sample -> sample.umi }.collect { sample -> "${sample.id}/${sample.id}.consensus.bam" }
+    names += settings.skip_report ? [] : ['report.html', 'report.json']
     if (settings.joint) {
         names += ['cohort/cohort.vcf.gz'] + (settings.alleles ? [] : ['cohort/cohort.alleles.vcf.gz'])
     }

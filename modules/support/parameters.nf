@@ -105,6 +105,13 @@ def checkTogether(settings) {
 
 def checkCalling(settings) {
     def building = groupNames('new_prior').find { name -> settings[name] }
+    def simulated = ['simulate_tumor', 'simulate_cohort'].findAll { name -> settings[name] }
+    if (simulated && !settings.simulate) {
+        error("--${simulated[0]}: adds to the simulated inputs; give -profile test too, or leave it out")
+    }
+    if (simulated.size() > 1) {
+        error('--simulate_tumor and --simulate_cohort: exclude each other; make two runs')
+    }
     if (settings.simulate) {
         if (settings.input || settings.fasta || settings.population || settings.prior) {
             error('-profile test: simulates its own inputs; leave it out to use your files')
@@ -141,9 +148,6 @@ def checkCalling(settings) {
 }
 
 def checkTumor(settings) {
-    if (settings.simulate_tumor && !settings.simulate) {
-        error('--simulate_tumor: adds to the simulated inputs; give -profile test too, or leave it out')
-    }
     if (settings.simulate && settings.tumor_mafs) {
         error('--tumor_mafs: cannot match a simulated reference; give --simulate_tumor instead')
     }

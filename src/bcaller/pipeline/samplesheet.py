@@ -23,8 +23,11 @@ COLUMNS = (*REQUIRED, "truth", "confident", "sex", "umi")
 MAX_NAME_BYTES = 200  # leaves room for suffixes in a file name of 255
 
 _NO_VALUE = ("", ".", "-", "na", "n/a", "#n/a", "none", "null")
-# The last three lie beside the samples' folders.
-_NOT_FOLDER_NAMES = (".", "..", "prior.h5", "cohort", "pipeline_info")
+# The run's own results lie beside the samples' folders.
+_NOT_FOLDER_NAMES = (
+    *(".", "..", "prior.h5", "cohort", "pipeline_info"),
+    *("report.html", "report.json", "report.multiqc"),
+)
 _SEXES = {
     **dict.fromkeys(("female", "f", "xx"), "female"),
     **dict.fromkeys(("male", "m", "xy"), "male"),
