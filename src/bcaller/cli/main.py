@@ -1,5 +1,6 @@
 """The `bcaller` command: finds the tool, and turns expected errors into one line."""
 
+import errno
 import gc
 import importlib
 import logging
@@ -38,6 +39,7 @@ TOOLS = (
 )
 # What the extra `learn` adds.
 LEARN_LIBRARIES = ("jax", "optax", "scipy", "xgboost")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 log = logging.getLogger("bcaller")
 
@@ -98,7 +100,11 @@ def main(argv: Sequence[str]) -> int:
     except InputError as error:
         return _fail(str(error), 1)
     except OSError as error:
+        if error.errno in _NO_ROOM and not error.filename:  # outputs name themselves
+            return _fail(f"a temporary file: {error.strerror}; set TMPDIR to a folder with room", 1)
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except MemoryError:
+        return _fail("ran out of memory; allow more, or use fewer threads or smaller regions", 1)
     except ModuleNotFoundError as error:
         if str(error.name).partition(".")[0] not in LEARN_LIBRARIES:
             raise

@@ -17,7 +17,8 @@ def _header(
     source: Source, order: str, kinds: tuple[str, ...], *more: str
 ) -> pysam.AlignmentHeader:
     kept = [line for line in str(source.reads.header).splitlines() if line.startswith(kinds)]
-    programs = [line["ID"] for line in source.reads.fields.get("PG", [])] if "@PG" in kinds else []
+    earlier = source.reads.fields.get("PG", []) if "@PG" in kinds else []
+    programs = [line["ID"] for line in earlier if line.get("ID")]
     name = "bcaller"
     while name in programs:
         name += "+"

@@ -30,6 +30,7 @@ from bcaller.consensus.schema import Metrics, read_metrics
 from bcaller.consensus.source import Families, Source
 from bcaller.consensus.tags import with_molecules
 from bcaller.errors import InputError
+from bcaller.formats.bam_writer import index_path, remove_indexes
 from bcaller.formats.output import staged
 from bcaller.formats.remote import Location
 from bcaller.formats.sorting import Keyed, Sorter, in_order, merge
@@ -150,7 +151,11 @@ def call_consensus(
         if calling.unmapped:
             write(output, run.both_stages(lambda families, tally: call(families, tally).data))
             return run.metrics
-        with staged(output, run.inputs) as partial, Sorter(folder) as rest:
+        with (
+            staged(index_path(output, header), run.inputs) as partial_index,
+            staged(output, run.inputs) as partial,
+            Sorter(folder) as rest,
+        ):
             near = folder / "near.bam"
             write(
                 near, as_bytes(in_order((rows, 0, least) for rows, least in run.map(placed, False)))
@@ -159,16 +164,10 @@ def call_consensus(
                 rest.add(rows)
             if rest.rows:
                 write(near, as_bytes(merge([sorted_records(near), rest.sorted()])))
-            _move_with_index(near, partial, output)
+            near.replace(partial)
+            index_path(near, header).replace(partial_index)
+            remove_indexes(output)
     return run.metrics
-
-
-def _move_with_index(finished: Path, partial: Path, output: Path) -> None:
-    finished.replace(partial)
-    for suffix in (".bai", ".csi"):
-        Path(f"{output}{suffix}").unlink(missing_ok=True)
-        if (index := Path(f"{finished}{suffix}")).exists():
-            index.replace(f"{output}{suffix}")
 
 
 def merge_parts(

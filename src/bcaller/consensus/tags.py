@@ -45,8 +45,8 @@ def _put_with_molecule(
     out: Array, cursor: int, data: Array, record: Record, template: Record, duplex: bool
 ) -> int:
     start, end = record["offset"], record["offset"] + record["size"]
-    old, old_end = bam.find_string(data, record, MOLECULE)
-    old, old_end = (old - 3, old_end + 1) if old else (end, end)
+    kind = bam.find_tag(data, record, MOLECULE)  # of any type: a tag may appear only once
+    old, old_end = (kind - 2, bam.tag_end(data, kind, end)) if kind >= 0 else (end, end)
     after = put_bytes(
         out, put_bytes(out, cursor, data, start, old - start), data, old_end, end - old_end
     )

@@ -48,7 +48,7 @@ class ContextTable:
         widths: list[int] = []
         for block in self.table.blocks(range(len(self.table.names))):
             widths = widths or [
-                0 if column is None else min(most, int(block.text(column).lengths[0]))
+                0 if column is None else min(most, max(int(block.text(column).lengths[0]), 1))
                 for column, most in zip(self._sides, flanks, strict=True)
             ]
             left, right = (self._flank(block, side, widths[side]) for side in range(2))
@@ -90,7 +90,8 @@ class ContextTable:
             if contig is not None and position is not None:
                 names, rows = np.unique(strings(block.text(contig)), return_inverse=True)
                 numbers = np.array([contigs.setdefault(name, len(contigs)) for name in names])
-                places = numbers[rows] << 32 | np.nan_to_num(
-                    block.numbers([position])[:, 0]
-                ).astype(np.int64)
+                positions = np.nan_to_num(block.numbers([position])[:, 0])
+                if (bad := (positions % 1 != 0) | (positions < 0) | (positions >= 2**31)).any():
+                    raise block.fault(int(bad.argmax()), position, "not a position", "correct it")
+                places = numbers[rows] << 32 | positions.astype(np.int64)
             yield Examples(examples.left, examples.right, examples.change, {}, wrong, places)

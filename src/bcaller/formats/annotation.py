@@ -55,7 +55,7 @@ def _coding_features(path: Path) -> dict[str, set[tuple[int, int]]] | None:
                 if not is_annotation and cells[1].isdecimal() and cells[2].isdecimal():
                     return None
                 is_annotation |= cells[3].isdecimal()
-                if cells[2].upper() == "CDS":
+                if cells[2].strip().upper() == "CDS":
                     bounds = [int(cell) for cell in cells[3:5] if cell.strip().isdecimal()]
                     if len(bounds) < 2 or not 1 <= bounds[0] <= bounds[1]:
                         raise InputError(path, f"line {number} has no start and end", "repair it")

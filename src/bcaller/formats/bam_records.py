@@ -54,23 +54,26 @@ _VALUE_SIZES = np.zeros(256, np.int64)
 _VALUE_SIZES[list(b"AcCsSiIfd")] = 1, 1, 1, 2, 2, 4, 4, 4, 8
 
 
+@inline
+def tag_end(data: Array, kind_at: int, end: int) -> int:
+    """Where the value after a tag's type byte ends; past `end` if it is cut or of no known type."""
+    kind, after = data[kind_at], kind_at + 1
+    if kind == _STRING or kind == _HEX:  # noqa: SIM109
+        while after < end and data[after]:
+            after += 1
+        return after + 1
+    if kind == _ARRAY and after + 5 <= end and _VALUE_SIZES[data[after]]:
+        return after + 5 + _VALUE_SIZES[data[after]] * load_uint32(data, after + 1)
+    return after + _VALUE_SIZES[kind] if _VALUE_SIZES[kind] else end + 1
+
+
 @helper
 def find_tag(data: Array, record: Record, tag: int) -> int:
     """The offset of a tag's type byte, or -1. The tag's value lies wholly inside the record."""
     end = record["offset"] + record["size"]
     cursor = record["offset"] + record["sequence"] + (record["length"] + 1) // 2 + record["length"]
     while cursor + 4 <= end:
-        kind, after = data[cursor + 2], cursor + 3
-        if kind == _STRING or kind == _HEX:  # noqa: SIM109
-            while after < end and data[after]:
-                after += 1
-            after += 1
-        elif kind == _ARRAY and after + 5 <= end:
-            after += 5 + _VALUE_SIZES[data[after]] * load_uint32(data, after + 1)
-        elif _VALUE_SIZES[kind]:
-            after += _VALUE_SIZES[kind]
-        else:
-            return -1
+        after = tag_end(data, cursor + 2, end)
         if after <= end and load_uint16(data, cursor) == tag:
             return cursor + 2
         cursor = after

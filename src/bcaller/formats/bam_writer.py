@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pysam
 
+from bcaller.errors import InputError
 from bcaller.formats import bam_records as bam
 from bcaller.formats import bgzf
 from bcaller.formats.htslib import c_function, free_index
@@ -90,35 +91,49 @@ def _header_bytes(header: pysam.AlignmentHeader) -> bytes:
     return b"".join([b"BAM\1", counted(text), struct.pack("<i", len(contigs)), *contigs])
 
 
+def index_path(path: Path, header: pysam.AlignmentHeader) -> Path:
+    return Path(f"{path}.{'csi' if max(header.lengths, default=0) >= TABIX_LIMIT else 'bai'}")
+
+
+def remove_indexes(path: Path) -> None:
+    for kind in _INDEX_FORMATS:
+        Path(f"{path}.{kind}").unlink(missing_ok=True)
+
+
 @contextmanager
 def bam_writer(
     path: Path, header: pysam.AlignmentHeader, inputs: Inputs = ()
 ) -> Iterator[Callable[[Packed], object]]:
     """Yield a function that takes records. They are indexed if the header says they are sorted."""
     inputs = list(inputs)
-    kind = "csi" if max(header.lengths, default=0) >= TABIX_LIMIT else "bai"
-    code, leaf_bits, levels = _INDEX_FORMATS[kind]
-    with staged(path, inputs) as partial, ExitStack() as stack:
-        handle = stack.enter_context(partial.open("wb"))
+    index_name = index_path(path, header)
+    code, leaf_bits, levels = _INDEX_FORMATS[index_name.suffix[1:]]
+    is_sorted = header.to_dict().get("HD", {}).get("SO") == "coordinate"
+    with ExitStack() as stack:
+        # The index appears last, so that a kill never leaves it beside an earlier run's file.
+        saved = stack.enter_context(staged(index_name, inputs)) if is_sorted else None
+        handle = stack.enter_context(stack.enter_context(staged(path, inputs)).open("wb"))
         handle.write(bgzf.compress(_header_bytes(header)))
         index = None
-        if header.to_dict().get("HD", {}).get("SO") == "coordinate":
+        if is_sorted:
             index = _new_index(header.nreferences, code, handle.tell() << 16, leaf_bits, levels)
             stack.callback(free_index, index)
 
         def write(records: Packed) -> None:
             if index and not _push(_PUSH, index, records.marks, handle.tell() << 16):
-                raise ValueError(f"records for {path} are out of order")
+                raise InputError(
+                    path,
+                    "cannot be indexed: reads are out of order, or far past their contig's end",
+                    "check the input's alignments",
+                )
             handle.write(records.blocks)
 
         yield write
         end = handle.tell() << 16
         handle.write(bgzf.END_OF_FILE)
         handle.close()
-        for stale in _INDEX_FORMATS:
-            Path(f"{path}.{stale}").unlink(missing_ok=True)
-        if index:
-            with staged(Path(f"{path}.{kind}"), inputs) as saved:
-                name = os.fsencode(saved.absolute())
-                if _finish_index(index, end) or _save_index(index, name, name, code):
-                    raise OSError(f"{path}.{kind}: could not be written; check the disk's space")
+        if saved:
+            name = os.fsencode(saved.absolute())
+            if _finish_index(index, end) or _save_index(index, name, name, code):
+                raise InputError(index_name, "could not be written", "check the disk's space")
+        remove_indexes(path)

@@ -1,6 +1,7 @@
 """Whether a CRAM's index reaches its last reads, from the CRAM specification's layouts."""
 
 import gzip
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ def index_is_complete(path: Location, index: Path | None) -> bool:
                 _integer(handle, most)
             for _ in range(_integer(handle)):  # where its slices begin
                 _integer(handle)
-        except (ValueError, EOFError, gzip.BadGzipFile):
+        except (ValueError, EOFError, OverflowError, gzip.BadGzipFile, zlib.error):
             return False
         handle.seek(size + 4 * (version == 3), 1)  # version 3 adds a checksum
         return handle.read(8)[4:] == _NO_CONTIG

@@ -36,7 +36,7 @@ NO_VALUE = (
 )
 _LINES_BEFORE_HEADER = 1000
 _BLOCK_CHARACTERS, _LEAST_ROWS = 1 << 23, 200  # each column costs a little in each block
-_SPACE, _COMMA, _POINT = b" ,."
+_SPACE, _SWAP_MARKS = ord(" "), bytes.maketrans(b",.", b".,")
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,13 @@ class Block:
     def all_numbers(self) -> tuple[Array, Array]:
         """By column and row: the values, NaN where there is none; and which cells hold words."""
         cells = self.cells
-        if self.table.separator == ";":  # as spreadsheets save where the decimal mark is a comma
-            cells = Text(
-                np.where(cells.data == _COMMA, _POINT, cells.data).astype("u1"),
-                cells.starts,
-                cells.ends,
-            )
         values = cells.numbers()
+        if self.table.separator == ";":  # as spreadsheets save where the decimal mark is a comma
+            swapped = np.frombuffer(bytearray(cells.data).translate(_SWAP_MARKS), "u1")
+            by_comma = Text(swapped, cells.starts, cells.ends).numbers()
+            # Beside 0,5 a cell of 1.200 may mean 1200, so it is no number.
+            self.table.has_decimal_commas |= bool((np.isnan(values) & ~np.isnan(by_comma)).any())
+            values = by_comma if self.table.has_decimal_commas else values
         words = np.flatnonzero(~np.isfinite(values) & (cells.lengths > 0))
         for blank in NO_VALUE:
             words = words[~cells[words].equals(blank)]
@@ -88,7 +88,8 @@ class Block:
         return InputError(source, f"{self.table.names[column]} is {value!r}, {cause}", remedy)
 
     def not_a_number(self, row: int, column: int, otherwise: str = "") -> InputError:
-        remedy = "write it with a decimal point and nothing else, or leave it empty"
+        mark = "comma, like the others," if self.table.has_decimal_commas else "point"
+        remedy = f"write it with a decimal {mark} and nothing else, or leave it empty"
         return self.fault(row, column, "not a number", remedy + otherwise)
 
 
@@ -99,7 +100,7 @@ class Table:
     """
 
     def __init__(self, path: Path, is_header: Callable[[list[str]], bool], expected: str) -> None:
-        self.path = path
+        self.path, self.has_decimal_commas = path, False
         with open_text(path) as handle:
             start = handle.readlines(_BLOCK_CHARACTERS)[:_LINES_BEFORE_HEADER]
         self.separator = separator_of(start)

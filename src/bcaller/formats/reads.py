@@ -16,6 +16,7 @@ import pysam
 
 from bcaller.errors import InputError
 from bcaller.formats import bam_records, bgzf, cram
+from bcaller.formats.bam_index import check_bai
 from bcaller.formats.htslib import HtslibError, IndexedFile
 from bcaller.formats.inflate import inflate_from
 from bcaller.formats.record_stream import BATCH_BYTES, STEP_BYTES, RecordStream, unsorted
@@ -30,15 +31,32 @@ _MAX_DIGESTED = 1 << 22  # bases of a contig whose checksum is quick to compute
 _LETTERS = np.frombuffer(BASES.encode(), np.uint8)
 
 
+def _check_header(path: Location, header: pysam.AlignmentHeader) -> None:
+    remedy = "repair it with `samtools reheader`"
+    try:
+        fields = header.to_dict()
+    except (AssertionError, ValueError, KeyError) as error:  # as pysam reports a bad line
+        raise InputError(path, f"has a malformed header ({str(error)[:100]})", remedy) from error
+    if not fields.get("SQ"):
+        raise InputError(path, "has no aligned reads", "align them to the reference")
+    # Records number their contigs by BAM's binary list, which the text only repeats.
+    listed = list(zip(header.references, header.lengths, strict=True))
+    if [(line.get("SN"), line.get("LN")) for line in fields["SQ"]] != listed:
+        raise InputError(path, "has @SQ lines that differ from its list of contigs", remedy)
+    if not all(line.get("ID") for line in fields.get("RG", [])):
+        raise InputError(path, "has an @RG line with no ID", remedy)
+
+
 @contextmanager
 def open_header(
     path: Location, opener: Callable[[], pysam.AlignmentFile]
 ) -> Iterator[pysam.AlignmentFile]:
     """A file of aligned reads, with failures to read its header put in plain words."""
+    if isinstance(path, Path):
+        check_bai(path)
     try:
         with opener() as file:
-            if not file.header.to_dict().get("SQ"):
-                raise InputError(path, "has no aligned reads", "align them to the reference")
+            _check_header(path, file.header)
             yield file
     except (OSError, ValueError, NotImplementedError) as error:
         if "truncated" in str(error):
@@ -59,6 +77,7 @@ class ReadsFile:
             self._bytes()  # so that a wrong URL is not reported as a missing index
             self._folder = tempfile.TemporaryDirectory()
             self._address, self._index = path.address, path.copy_index(Path(self._folder.name))
+            check_bai(self._index)
         header, self.is_cram = self._read_header()
         self.names = [line["SN"] for line in header.get("SQ", [])]
         self.read_groups: list[dict[str, str]] = header.get("RG", [])

@@ -9,6 +9,7 @@ import numpy.typing as npt
 import pysam
 
 from bcaller.errors import InputError
+from bcaller.formats.fasta_index import index_matches
 
 BASES = "ACGTN"
 N = 4  # the code of any letter that is not A, C, G or T
@@ -45,6 +46,8 @@ class Reference:
                 "cannot be opened as an indexed FASTA",
                 "give a plain or bgzip (not gzip) FASTA, indexed with `samtools faidx`",
             ) from error
+        if not index_matches(path):
+            raise self._damaged()
         self.names: list[str] = list(self._fasta.references)
         self.lengths: list[int] = list(self._fasta.lengths)
         if max(self.lengths, default=0) > MAX_CONTIG_LENGTH:
@@ -52,6 +55,13 @@ class Reference:
         self._numbers = {name: number for number, name in enumerate(self.names)}
         self._lock = threading.Lock()
         self._recent = threading.local()  # steps that work on one stretch each ask for it
+
+    def _damaged(self) -> InputError:
+        return InputError(
+            self.path,
+            "is truncated or does not match its index",
+            "copy it again, or re-run `samtools faidx`",
+        )
 
     def find(self, name: str) -> int | None:
         """The contig of this name or, failing that, of its `chr20`/`20` or `chrM`/`MT` twin."""
@@ -103,11 +113,7 @@ class Reference:
                     letters = self._fasta.fetch(self.names[contig], first, last)
                 codes[first - start : last - start] = encode(letters)
             except (OSError, ValueError) as error:
-                raise InputError(
-                    self.path,
-                    "is truncated or does not match its index",
-                    "copy it again, or re-run `samtools faidx`",
-                ) from error
+                raise self._damaged() from error
         if _LEAST_KEPT <= len(codes) <= _MOST_KEPT:
             self._recent.stretch = contig, start, codes.copy()
         return codes

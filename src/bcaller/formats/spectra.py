@@ -11,6 +11,7 @@ from bcaller.errors import InputError
 from bcaller.formats.channels import CHANNELS, INDELS, SUBSTITUTIONS
 from bcaller.formats.frames import Block, Table, strings, table_text
 from bcaller.formats.reference import examples
+from bcaller.formats.tables import one_spelling
 from bcaller.jit import Array
 
 MOST_MUTATIONS = 1e9  # in one channel of one sample
@@ -38,8 +39,7 @@ def read_spectra(paths: Sequence[Path], *, labelled: bool) -> Spectra:
     if labelled and repeated:
         source = ", ".join(map(str, paths))
         raise InputError(source, f"lists {examples(repeated)} twice", "keep one row a sample")
-    spelling: dict[str, str] = {}  # Skin and skin are one class
-    classes = [spelling.setdefault(name.lower(), name) for each in tables for name in each.classes]
+    classes = one_spelling(name for each in tables for name in each.classes)
     return Spectra(samples, classes, np.concatenate([table.counts for table in tables]))
 
 

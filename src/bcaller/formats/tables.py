@@ -2,8 +2,9 @@
 
 import csv
 import gzip
+import unicodedata
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -29,6 +30,14 @@ def separator_of(lines: Sequence[str]) -> str:
     votes = {mark: sum(mark in line for line in filled) for mark in _SEPARATORS}
     separator = max(votes, key=votes.__getitem__)
     return separator if votes[separator] else " "
+
+
+def one_spelling(labels: Iterable[str]) -> list[str]:
+    """Labels that differ only in letter case or Unicode form, each as it was first spelled."""
+    first: dict[str, str] = {}
+    return [
+        first.setdefault(unicodedata.normalize("NFKC", label).casefold(), label) for label in labels
+    ]
 
 
 def read_rows(path: Path) -> Iterator[tuple[int, list[str]]]:

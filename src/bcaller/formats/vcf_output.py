@@ -26,6 +26,11 @@ def check_sample_name(name: str, source: object) -> str:
 
 def header_text(reference: Reference, definitions: Sequence[str], samples: Sequence[str]) -> str:
     """A whole header. `definitions` are its INFO, FILTER, FORMAT and other lines, without `##`."""
+    for name in reference.names:
+        if "," in name or name.count("<") != name.count(">"):  # these would end its header field
+            raise InputError(
+                reference.path, f"contig {name} cannot be named in a VCF header", "rename it"
+            )
     lines = [
         "fileformat=VCFv4.3",
         f"source=bcaller {__version__}",
@@ -58,8 +63,13 @@ def vcf_writer(
             handle.write(bgzf.compress(header.encode()))
             yield handle.write
             handle.write(bgzf.END_OF_FILE)
-        pysam.tabix_index(
-            str(partial), preset="vcf", index=str(partial_index), csi=needs_csi, force=True
-        )
+        try:
+            pysam.tabix_index(
+                str(partial), preset="vcf", index=str(partial_index), csi=needs_csi, force=True
+            )
+        except OSError as error:
+            raise InputError(
+                path, "could not be indexed", "check the disk's space, and the input's positions"
+            ) from error
         for stale in (index, other_index):
             stale.unlink(missing_ok=True)

@@ -54,6 +54,8 @@ class GeneTable:
             source = f"{self.path}, line {self.lines[row]}"
             if gene in NO_VALUE:
                 raise InputError(source, f"has no {name}", "give it one, or remove the row")
+            if gene.lower() in ("total", "totals", "grand total", "sum"):
+                raise InputError(source, "is a row of totals, not a gene", "remove it")
             if (earlier := rows.setdefault(gene.upper(), row)) != row:
                 raise InputError(
                     source,

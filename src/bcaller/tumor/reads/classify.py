@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from bcaller.count.alignments import FATES, Alignments, align
 from bcaller.count.sample import ReadFilters, selection
+from bcaller.errors import InputError
 from bcaller.formats import bam_records as bam
 from bcaller.formats.alleles import MAX_SHIFT
 from bcaller.formats.frames import arrow_strings
@@ -35,6 +36,7 @@ from bcaller.tumor.reads.options import Classifying
 from bcaller.tumor.reads.results import PLACES, results_writer, schema
 
 MIN_BASES = 55
+_LAST_ASCII = 127
 _INDEX_WINDOW = 1 << 14
 
 log = logging.getLogger(__name__)
@@ -114,7 +116,10 @@ class _Classifier:
             fates["not_sampled"] = int((keep & (luck >= self._job.fraction)).sum())
             keep &= luck < self._job.fraction
         fates["used"] = int(keep.sum())
-        return np.flatnonzero(keep), concat(names[keep])
+        names = concat(names[keep])
+        if names.data.max(initial=0) > _LAST_ASCII:  # SAM forbids them, and Parquet needs UTF-8
+            raise InputError(self._file.path, "has a read name that is not ASCII", "rename it")
+        return np.flatnonzero(keep), names
 
     def classify(self, batch: tuple[int, Array, Array]) -> tuple[pa.RecordBatch, Counter[str]]:
         contig, data, records = batch
