@@ -41,7 +41,13 @@ def pack_records(records: bytes | Array, level: int = 4) -> Packed:
     data = records if isinstance(records, np.ndarray) else np.frombuffer(bytearray(records), "u1")
     blocks = list(bgzf.blocks_of(data.data, level))
     table = np.empty(len(data) // bam.NAME_AT + 1, bam.RECORD)
-    count = bam.index_records(data, 0, len(data), table, 0, bam.ANYWHERE, MAX_CONTIG_LENGTH, -1)[2]
+    _, checked, count, _ = bam.index_records(
+        data, 0, len(data), table, 0, bam.ANYWHERE, MAX_CONTIG_LENGTH, -1
+    )
+    if checked < len(data):
+        raise InputError(
+            "a read to be written", "is over 64 MB, or its alignment is too long", "leave it out"
+        )
     starts = np.cumsum([0, *map(len, blocks)])
     return Packed(b"".join(blocks), _marks(data, table[:count], starts))
 
