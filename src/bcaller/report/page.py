@@ -74,8 +74,8 @@ def _reads(figures: Figures) -> Iterator[str]:
             each._replace(title=each.title.replace("_", " ").capitalize().replace("qc", "QC"))
             for each in by_key(figures, "reads")
         )
-        yield sample_table(figures, named)
         yield _dropped("Reads dropped, and why", fates) or note("No read was dropped.")
+        yield sample_table(figures, named)
 
 
 def _prior(figures: Figures) -> Iterator[str]:
