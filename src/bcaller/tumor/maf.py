@@ -2,10 +2,10 @@
 
 import logging
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from bcaller.formats import alleles as allele_format
 from bcaller.formats.frames import Block, Table, strings
 from bcaller.formats.reference import BASES, Reference
 from bcaller.formats.scattered import normalize_all, windows
-from bcaller.formats.text import Text, concat
+from bcaller.formats.tables import one_spelling
+from bcaller.formats.text import Text, concat, stack
 from bcaller.jit import Array
 
 MUTATION = np.dtype(
@@ -37,7 +38,14 @@ _PASSING = {
     "wga",
     "native_wga_mix",
 }  # the last two describe the sample, not the call
-_ELSEWHERE, _MISFITS = "on contigs that the reference lacks", "where the reference has other bases"
+_FAULTS = (
+    "on contigs that the reference lacks",
+    "where the reference has other bases",
+    "too long, or not of plain bases",
+    "filtered",
+    "not coding",
+)
+_ELSEWHERE, _MISFIT, _KEPT = 0, 1, len(_FAULTS)
 _TOLERATED_WRONG_REF = 0.2  # another build gives about 0.75
 
 log = logging.getLogger(__name__)
@@ -48,6 +56,19 @@ class Cohort:
     mutations: Array  # of MUTATION: distinct, and sorted by patient, contig and key
     patients: list[str]  # sorted; one may have no mutation left
     classes: list[str]  # of each patient
+
+
+class _Rows(NamedTuple):
+    """Rows of a MAF, not yet compared with the reference."""
+
+    contigs: Array  # -1 if the reference lacks it
+    starts: Array
+    refs: Text
+    alts: Text
+    filtered: Array
+    noncoding: Array
+    patients: Array
+    classes: Array
 
 
 def _distinct(block: Block, column: int, convert: Callable[[str], object]) -> Array:
@@ -71,10 +92,7 @@ def _alleles(
     return normalize_all(reference, contig, positions, concat(anchors, refs), concat(anchors, alts))
 
 
-def _rows(
-    path: Path, reference: Reference, coding_only: bool, tally: Counter[str]
-) -> Iterator[tuple[Array, Array, Array, Array]]:
-    """For each block: its mutations, which to keep, and their patients and classes."""
+def _rows(path: Path, reference: Reference, coding_only: bool) -> Iterator[_Rows]:
     table = Table(path, lambda cells: "tumor_sample_barcode" in cells, "Tumor_Sample_Barcode")
     needed = [column for name in _NEEDED if (column := table.find(name)) is not None]
     if len(needed) < len(_NEEDED):
@@ -93,16 +111,6 @@ def _rows(
         for column in (barcode, label):
             if column is not None and (empty := block.text(column).lengths == 0).any():
                 raise block.fault(int(empty.argmax()), column, "which names nothing", "fill it in")
-        mutations, keep = np.zeros(len(block), MUTATION), np.ones(len(block), np.bool_)
-        mutations["contig"] = _distinct(
-            block, contig, lambda name: -1 if (at := reference.find(name)) is None else at
-        )
-
-        def drop(chosen: Array, why: str, keep: Array = keep) -> None:
-            tally[why] += int((keep & chosen).sum())
-            keep &= ~chosen
-
-        drop(mutations["contig"] < 0, _ELSEWHERE)
         refs, alts = block.text(ref), block.text(alt)
         if other is not None:  # either tumour allele may be the changed one
             first, same = block.text(other), alts.equals(refs)
@@ -111,58 +119,87 @@ def _rows(
                 np.where(same, first.starts, alts.starts),
                 np.where(same, first.ends, alts.ends),
             )
-        status = np.zeros(len(block), np.uint8)
-        for number in np.unique(mutations["contig"][keep]).tolist():
-            rows = np.flatnonzero(mutations["contig"] == number)
-            found, status[rows] = _alleles(
-                reference, number, starts[rows].astype(np.int64), refs[rows], alts[rows]
-            )
-            for name, _ in allele_format.ALLELE_FIELDS:
-                mutations[name][rows] = found[name]
-        drop(np.isin(status, [allele_format.WRONG_REF, allele_format.AT_N]), _MISFITS)
-        drop(status != allele_format.USABLE, "too long, or not of plain bases")
-        if filters is not None:
-            drop(
-                ~_distinct(
-                    block, filters, lambda text: set(re.split("[,;]", text.lower())) <= _PASSING
-                ),
-                "filtered",
-            )
-        if effect is not None and coding_only:
-            drop(
-                _distinct(block, effect, lambda text: bool(_NONCODING.fullmatch(text))),
-                "not coding",
-            )
-        tally["kept"] += int(keep.sum())
-        own = (
+        never = np.zeros(len(block), np.bool_)
+        yield _Rows(
+            _distinct(
+                block, contig, lambda name: -1 if (at := reference.find(name)) is None else at
+            ),
+            starts.astype(np.int64),
+            concat(refs),  # a copy lets go of the block
+            concat(alts),
+            never if filters is None else _distinct(block, filters, _is_filtered),
+            never if effect is None or not coding_only else _distinct(block, effect, _is_noncoding),
+            _distinct(block, barcode, _patient),
             np.full(len(block), path.name.partition(".")[0])
             if label is None
-            else _distinct(block, label, str)
+            else _distinct(block, label, str),
         )
-        yield mutations, keep, _distinct(block, barcode, _patient), own
+
+
+def _is_filtered(text: str) -> bool:
+    return not set(re.split("[,;]", text.lower())) <= _PASSING
+
+
+def _is_noncoding(text: str) -> bool:
+    return bool(_NONCODING.fullmatch(text))
+
+
+def _read_all(
+    paths: Sequence[Path], reference: Reference, coding_only: bool
+) -> tuple[_Rows, list[int]]:
+    """The files' rows as one, since a pass over the reference costs as much for few as for many.
+
+    Also returns how many each file has.
+    """
+    files = [list(_rows(path, reference, coding_only)) for path in paths]
+    columns = zip(*(part for parts in files for part in parts), strict=True)
+    joined: list[Any] = [
+        stack(each) if isinstance(each[0], Text) else np.concatenate(each) for each in columns
+    ]
+    return _Rows(*joined), [sum(len(part.starts) for part in parts) for parts in files]
+
+
+def _mutations(rows: _Rows, reference: Reference) -> tuple[Array, Array]:
+    """Each row's mutation, and its first fault, or _KEPT."""
+    mutations, status = np.zeros(len(rows.starts), MUTATION), np.zeros(len(rows.starts), np.uint8)
+    mutations["contig"] = rows.contigs
+    for contig in np.unique(rows.contigs[rows.contigs >= 0]).tolist():
+        own = np.flatnonzero(rows.contigs == contig)
+        found, status[own] = _alleles(
+            reference, contig, rows.starts[own], rows.refs[own], rows.alts[own]
+        )
+        for name, _ in allele_format.ALLELE_FIELDS:
+            mutations[name][own] = found[name]
+    faults = [
+        rows.contigs < 0,
+        np.isin(status, [allele_format.WRONG_REF, allele_format.AT_N]),
+        status != allele_format.USABLE,
+        rows.filtered,
+        rows.noncoding,
+    ]
+    return mutations, np.select(faults, range(len(faults)), _KEPT)
 
 
 def read_mafs(paths: Sequence[Path], reference: Reference, coding_only: bool = False) -> Cohort:
     """A patient's class is in a column `class`, or else is the file's name up to its first dot."""
-    parts: list[tuple[Array, Array, Array, Array]] = []
-    total = Counter[str]()
-    for path in paths:
-        tally = Counter[str]()
-        parts += _rows(path, reference, coding_only, tally)
-        placed, wrong = (
-            tally.total() - tally[_ELSEWHERE],
-            tally[_MISFITS],
-        )
+    rows, sizes = _read_all(paths, reference, coding_only)
+    mutations, fates = _mutations(rows, reference)
+    for path, own in zip(paths, np.split(fates, np.cumsum(sizes[:-1], dtype=int)), strict=True):
+        placed, wrong = int((own != _ELSEWHERE).sum()), int((own == _MISFIT).sum())
         if not placed or wrong > _TOLERATED_WRONG_REF * placed:
             raise InputError(
                 path,
-                f"has {placed - wrong:,} of {tally.total():,} rows that fit {reference.path}",
+                f"has {placed - wrong:,} of {len(own):,} rows that fit {reference.path}",
                 "use files from the same genome build",
             )
-        total += tally
-    if left_out := ", ".join(f"{count:,} {why}" for why, count in total.items() if why != "kept"):
-        log.info("kept %s mutations; left out %s", f"{total['kept']:,}", left_out)
-    mutations, keep, names, classes = (np.concatenate(each) for each in zip(*parts, strict=True))
+    *dropped, kept = np.bincount(fates, minlength=_KEPT + 1).tolist()
+    if reasons := [
+        f"{count:,} {why}" for why, count in zip(_FAULTS, dropped, strict=True) if count
+    ]:
+        log.info("kept %s mutations; left out %s", f"{kept:,}", ", ".join(reasons))
+    keep, names, classes = fates == _KEPT, rows.patients, rows.classes
+    spellings, places = np.unique(classes, return_inverse=True)
+    classes = np.array(one_spelling(spellings.tolist()))[places]
     patients, firsts, mutations["patient"] = np.unique(
         names, return_index=True, return_inverse=True
     )
