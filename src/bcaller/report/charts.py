@@ -26,7 +26,7 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#888888",
-    "axes.prop_cycle": matplotlib.cycler(color=_COLOURS),
+    "axes.prop_cycle": f"cycler(color={list(_COLOURS)})",
     "axes.formatter.useoffset": False,
     "legend.frameon": False,
     "legend.fontsize": 8,

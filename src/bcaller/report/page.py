@@ -53,7 +53,11 @@ def _variants(figures: Figures) -> Iterator[str]:
     )
     above = "calls with at least this"
     yield _chart("Depth at calls", charts.at_least, depths, "fragments", above)
-    axes = np.arange(21) / 20, "share of fragments with the ALT", "heterozygotes"
+    axes: tuple[Any, str, str] = (
+        np.arange(21) / 20,
+        "share of fragments with the ALT",
+        "heterozygotes",
+    )
     yield _chart("Allele balance", charts.distribution, balance, *axes)
     yield _chart("Allele fractions", charts.at_least, fractions, "fraction of molecules", above)
     axes = np.arange(-20, 21), "bases lost or gained (20 stands for more too)", "indels"

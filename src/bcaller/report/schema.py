@@ -25,7 +25,7 @@ class Figures:
         """Shards' reads add up, and each repeats the depth. Any other part comes once."""
         parts = self.run if sample is None else self.samples.setdefault(sample, {})
         if name == "reads" and name in parts:
-            total = Counter(parts[name])
+            total: Counter[str] = Counter(parts[name])
             total.update(part)
             part = dict(total)
         elif name in parts and (name != "depth" or parts[name] != part):
