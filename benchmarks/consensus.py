@@ -29,11 +29,11 @@ def ours(reads: Path, output: Path, kind: str, *options: object) -> Cost:
     return run(BCALLER, "consensus", "call", "-o", output, *options, reads)
 
 
-def fgumi(reads: Path, output: Path, kind: str, stop: str = "consensus") -> Cost:
+def fgumi(reads: Path, output: Path, kind: str, stop: str = "consensus") -> list[object]:
     """Its fused pipeline, which writes nothing between the steps."""
     options = ["--start-from", "sort", "--stop-after", stop, "--group::strategy", STRATEGIES[kind]]
     options += ["--consensus", kind, f"--{kind}::min-reads", 1] if stop == "consensus" else []
-    return run("fgumi", "runall", "-i", reads, "-o", output, "--threads", 1, *options)
+    return ["fgumi", "runall", "-i", reads, "-o", output, "--threads", 1, *options]
 
 
 def beside_fgumi(reads: Path, kind: str, folder: Path) -> Agreement:
@@ -43,7 +43,7 @@ def beside_fgumi(reads: Path, kind: str, folder: Path) -> Agreement:
     ours(reads, consensus, kind, "--unmapped")
     run(BCALLER, "consensus", "group", "-o", grouped, "--strategy", STRATEGIES[kind], reads)
     results.append(by_family(consensus, grouped))
-    fgumi(reads, grouped, kind, "group")
+    run(*fgumi(reads, grouped, kind, "group"))
     run("fgumi", kind, "-i", grouped, "-o", consensus, "--min-reads", 1)
     results.append(by_family(consensus, grouped))
     same = sum(read == results[1].get(key) for key, read in results[0].items())
@@ -108,21 +108,6 @@ def one_position(path: Path, reads: int, umis: int) -> Path:
 def speed(folder: Path) -> None:
     output, rows = folder / "out.bam", []
     ours(one_position(folder / "pile.bam", 10, 1), output, "simplex")  # compiles, if need be
-    for reads in (
-        simulated("tenth", 6400, "--depth", 2000),
-        simulated("large", 64_000, "--depth", 2000),
-    ):
-        with pysam.AlignmentFile(str(reads)) as file:
-            count = file.mapped
-        for kind in STRATEGIES:
-            cost = ours(reads, output, kind)
-            rows.append([f"{count:,}", kind, cost.cpu, cost.megabytes])
-            if shutil.which("fgumi"):
-                peer = fgumi(reads, output, kind)
-                rows[-1] += [peer.cpu, peer.megabytes, peer.cpu / cost.cpu]
-    header = ["reads", "consensus", "CPU s", "MB", "fgumi CPU s", "fgumi MB", "fgumi over ours"]
-    print_table("From a sorted BAM to consensus", header, rows)
-    rows = []
     for reads, umis in ((100_000, 1), (100_000, 50_000), (1_000_000, 500_000)):
         cost = ours(one_position(folder / "pile.bam", reads, umis), output, "simplex")
         rows.append([f"{reads:,}", f"{umis:,}", cost.cpu, cost.megabytes])

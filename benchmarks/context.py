@@ -1,6 +1,5 @@
-"""`bcaller context` on ContextNN's data and on real GATK indels, and its speed."""
+"""`bcaller context` on ContextNN's data and on real GATK indels."""
 
-import gzip
 import json
 from pathlib import Path
 
@@ -89,21 +88,6 @@ def predict(folder: Path, calls: Path, *options: object) -> Cost:
     return run(BCALLER, "context", "predict", *files, *options, calls)
 
 
-def speed(data: Path, folder: Path) -> None:
-    calls, rows = data / "gatk38.indel.vcf.gz", []
-    train(folder, "-f", chr20(), "--calls", calls, data / "gatk38.indel.happy.vcf.gz")
-    lines = gzip.decompress(calls.read_bytes()).splitlines(keepends=True)
-    records = sum(not line.startswith(b"#") for line in lines)
-    for copies in (7, 69):
-        with gzip.open(folder / "many.vcf.gz", "wb", 1) as file:
-            file.writelines(line if line.startswith(b"#") else line * copies for line in lines)
-        cost = predict(folder, folder / "many.vcf.gz", "--filter-at", 0.5)
-        rows.append([f"{copies * records:,}", cost.cpu, cost.wall, cost.megabytes])
-    print_table(
-        "predict, every record an annotated indel", ["records", "CPU s", "wall s", "MB"], rows
-    )
-
-
 if __name__ == "__main__":
-    for part in (speed, gatk, original_vcf, contextnn_data):
+    for part in (gatk, original_vcf, contextnn_data):
         part(shared() / "data" / "context", scratch("context"))

@@ -1,5 +1,6 @@
 """What every benchmark needs: the public data, a scratch folder, timing, scoring and tables."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -53,11 +54,15 @@ def run(*command: object, **environment: object) -> Cost:
     )
 
 
-def bcftools_call(reference: Path, output: Path, *reads_and_options: object) -> Cost:
+def bcftools_command(reference: Path, output: Path, *reads_and_options: object) -> list[object]:
     """The peer: current bcftools mpileup piped into call, as its manual recommends."""
     script = 'set -o pipefail; "$0" mpileup -Ou -o - -f "$1" "${@:3}" | "$0" call -mv -Oz -o "$2" -'
     peer = shared() / "bench" / "bcftools-latest"
-    return run("bash", "-c", script, peer, reference, output, *reads_and_options)
+    return ["bash", "-c", script, peer, reference, output, *reads_and_options]
+
+
+def bcftools_call(reference: Path, output: Path, *reads_and_options: object) -> Cost:
+    return run(*bcftools_command(reference, output, *reads_and_options))
 
 
 def score(calls: Path, truth: Path, confident: Path, reference: Path) -> dict[str, Any]:
@@ -68,6 +73,6 @@ def score(calls: Path, truth: Path, confident: Path, reference: Path) -> dict[st
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
         cells = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row)
         print(f"| {' | '.join(cells)} |", flush=True)

@@ -71,14 +71,19 @@ def mix(reference: Path, donors: str, major: str, minor: str, start: int) -> Pat
     return folder
 
 
-def ivar(reference: Path, reads: Path, bed: Path) -> tuple[set[Allele], Cost]:
-    """Its passing alleles, with the pileup that its manual recommends."""
+def ivar_command(reference: Path, reads: Path, prefix: Path) -> list[object]:
+    """With the pileup that its manual recommends."""
     # Its -r only serves translation, and makes it very slow on a long contig.
     script = (
         'set -o pipefail; samtools mpileup -A -d 0 -B -Q 0 --reference "$0" "$1" | '
         'ivar variants -q 20 -t "$3" -p "$2"'
     )
-    cost = run("bash", "-c", script, reference, reads, reads.with_name("ivar"), IVAR_FRACTION)
+    return ["bash", "-c", script, reference, reads, prefix, IVAR_FRACTION]
+
+
+def ivar(reference: Path, reads: Path, bed: Path) -> tuple[set[Allele], Cost]:
+    """Its passing alleles."""
+    cost = run(*ivar_command(reference, reads, reads.with_name("ivar")))
     start, end = map(int, bed.read_text().split()[1:3])
     found = set()
     with reads.with_name("ivar.tsv").open() as file:

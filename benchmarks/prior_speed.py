@@ -116,8 +116,6 @@ def main() -> None:
     cases = [
         ("1000 Genomes, 3,199 people, INFO counts", real_fasta, real_panel, SITES),
         ("the same, genotypes only", real_fasta, bare, GENOTYPES),
-        ("simulated sites, 20 Mb", *simulated(folder, 20), SITES),
-        ("simulated sites, 200 Mb", *simulated(folder, 200), SITES),
     ]
     run(BCALLER, "prior", "-f", real_fasta, "-o", output, bare)  # compiles
     rows = []

@@ -1,4 +1,4 @@
-"""`bcaller tumor` on reads: recall by class, patterns, healthy and spiked real reads, and speed."""
+"""`bcaller tumor` on reads: recall by class, patterns, and healthy and spiked real reads."""
 
 import random
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pysam
 from harness import BCALLER, ROOT, print_table, run, scratch, shared
-from samples import chr20, real, tiled
+from samples import chr20, real
 
 sys.path.append(str(ROOT / "tests"))
 from gene_tables import read_table
@@ -132,16 +132,6 @@ def healthy(folder: Path) -> None:
     )
 
 
-def speed(folder: Path) -> None:
-    rows = []
-    for each in (tiled(1, 25), tiled(4, 25)):
-        files = each / "ref.fa", each / "reads.bam", "--prior", each / "prior.h5"
-        cost, totals = classify(folder, f"panel{SEEDS[0]}", *files)
-        count = totals["reads"].sum()
-        rows.append([f"{count:,.0f}", cost.cpu, f"{count / cost.cpu:,.0f}", cost.megabytes])
-    print_table("classify", ["reads", "CPU s", "reads a CPU s", "MB"], rows)
-
-
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["recall", "healthy", "speed"]:
-        {"recall": recall, "healthy": healthy, "speed": speed}[part](scratch("tumor_reads"))
+    for part in sys.argv[1:] or ["recall", "healthy"]:
+        {"recall": recall, "healthy": healthy}[part](scratch("tumor_reads"))
