@@ -7,7 +7,6 @@ With NUMBA_BOUNDSCHECK=1, an array index out of range in a kernel is a fault too
 """
 
 import faulthandler
-import os
 import resource
 import shutil
 import subprocess
@@ -31,7 +30,7 @@ SECONDS = 240  # room for compiling
 
 
 def judge(*case):
-    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+    resource.setrlimit(resource.RLIMIT_AS, (2 * MEMORY_CAP,) * 2)  # it loads every tool
     faulthandler.enable()
     faulthandler.dump_traceback_later(SECONDS, exit=True)
     return mutations.verdict(*case)
@@ -90,20 +89,16 @@ def write_pile(path, copies, clipped):
 
 
 def capped(folder, tool, name):
-    """The outcome and the peak memory of a run under the cap."""
+    """How a run ends under the cap."""
     shutil.rmtree(folder / "out", ignore_errors=True)
     command = ["prlimit", f"--as={MEMORY_CAP}", BCALLER, *mutations.COMMANDS[tool].split(), name]
-    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as process:
-        messages = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    status, last = os.waitstatus_to_exitcode(status), messages.strip().rpartition("\n")[2]
-    if not status:
-        outcome = "done"
-    elif mutations.is_refusal(status, messages or " ", list(folder.glob("out/*"))):
-        outcome = last.removeprefix("bcaller: error: ").partition(";")[0]
-    else:
-        outcome = f"FAULT {status}: {last}"
-    return outcome, usage.ru_maxrss // 1024
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    last = done.stderr.strip().rpartition("\n")[2]
+    if not done.returncode:
+        return "done"
+    if mutations.is_refusal(done.returncode, last or " ", list(folder.glob("out/*"))):
+        return last.removeprefix("bcaller: error: ").partition(";")[0]
+    return f"FAULT {done.returncode}: {last}"
 
 
 def try_limits(folder):
@@ -114,17 +109,16 @@ def try_limits(folder):
         "a record of 75 MB": (1, 50_000_000),
     }
     rows, tools = [], [tool for tool in mutations.READ_TOOLS if tool != "consensus duplex"]
-    with ProcessPoolExecutor(1, get_context("spawn")) as writer:  # children inherit our peak
-        for label, shape in piles.items():
-            writer.submit(write_pile, folder / "pile.bam", *shape).result()
-            rows += [[label, tool, *capped(folder, tool, "pile.bam")] for tool in tools]
+    for label, shape in piles.items():
+        write_pile(folder / "pile.bam", *shape)
+        rows += [[label, tool, capped(folder, tool, "pile.bam")] for tool in tools]
     for size in (200, 300):
         with (folder / "long.vcf").open("w") as file:
             head, _, tail = (folder / "truth.vcf").read_text().partition("AC=3;")
             file.writelines([head, "X=", *["x" * 2**20] * size, ";AC=3;", tail])
         label = f"a VCF line of {size} MB"
-        rows += [[label, tool, *capped(folder, tool, "long.vcf")] for tool in mutations.VCF_TOOLS]
-    print_table("Under a cap of 2 GB", ["input", "tool", "outcome", "peak MB"], rows)
+        rows += [[label, tool, capped(folder, tool, "long.vcf")] for tool in mutations.VCF_TOOLS]
+    print_table("Under a cap of 2 GB", ["input", "tool", "outcome"], rows)
     return sum(row[2].startswith("FAULT") for row in rows)
 
 

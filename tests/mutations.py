@@ -251,6 +251,8 @@ def verdict(folder, kind, tool, seed):
         finally:
             path.write_bytes(whole)
             os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+    if "out of memory" in messages:  # no file this small needs much
+        return f"greedy: {messages}"
     if status:
         return "refused" if is_refusal(status, messages, written) else f"unclear: {messages}"
     if written == _clean[key][2]:

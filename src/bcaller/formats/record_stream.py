@@ -73,7 +73,7 @@ class RecordStream:
             if status == bam_records.CORRUPT or cut_short:
                 raise InputError(
                     self.source,
-                    "has a corrupt record, or an index that is another file's",
+                    "has a corrupt record or one over 64 MB, or an index that is another file's",
                     "run `samtools index` again, or copy the file again",
                 )
             if status == bam_records.UNSORTED:
