@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import json
 import os
 import shutil
 import subprocess
@@ -42,8 +43,14 @@ def nextflow(folder, *arguments, **environment):
     return Run(done.returncode, done.stdout, [name.split(":")[-1] for name in submitted if name])
 
 
-def pipeline(folder, *arguments, **environment):
-    return nextflow(folder, "run", ROOT, *arguments, **environment)
+def pipeline(folder, *arguments, report=False, **environment):
+    """The report costs seconds, so only the tests that read it have it made."""
+    skipped = [] if report else ["--skip_report"]
+    return nextflow(folder, "run", ROOT, *arguments, *skipped, **environment)
+
+
+def figures(outdir):
+    return json.loads((outdir / "report.json").read_text())
 
 
 def succeeded(run):

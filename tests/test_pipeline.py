@@ -13,6 +13,7 @@ from nextflow_runs import (
     AWKWARD,
     ROOT,
     STRICT,
+    figures,
     nextflow,
     only_checked,
     pipeline,
@@ -54,7 +55,8 @@ def data(tmp_path_factory):
 
 
 def test_the_test_profile_needs_no_files_and_suits_the_strict_parser(tmp_path):
-    run = succeeded(pipeline(tmp_path, "-profile", "test", "--keep_duplicates", "false", **STRICT))
+    command = "-profile", "test", "--keep_duplicates", "false"
+    run = succeeded(pipeline(tmp_path, *command, report=True, **STRICT))
     assert [processes(run)[name] for name in ("PRIOR_PART", "COUNT", "CALL")] == [2, 2, 2]
     assert tree(tmp_path / "results" / "sample1") == {
         *(f"sample1.{kind}" for kind in ("vcf.gz", "vcf.gz.tbi", "profile.json")),
@@ -64,6 +66,16 @@ def test_the_test_profile_needs_no_files_and_suits_the_strict_parser(tmp_path):
     summary = json.loads((tmp_path / "results/sample1/evaluation/summary.json").read_text())
     assert summary["snp"]["f1"] > 0.98
     assert not any("keep-dup" in path.read_text() for path in tmp_path.glob("work/*/*/.command.sh"))
+
+    results, data = tmp_path / "results", tmp_path / "results" / "simulated"
+    counts, alone = tmp_path / "all.parquet", tmp_path / "alone"
+    common = "-f", data / "reference.fa", "--prior", results / "prior.h5"
+    tool("count", *common, "-o", counts, data / "sample1.bam")
+    own = results / "sample1/sample1.vcf.gz", results / "sample1/evaluation"
+    tool("report", *common, "-o", alone, counts, *own)
+    assert figures(results) == json.loads(alone.with_suffix(".json").read_text())
+    assert (results / "report.html").read_text() == alone.with_suffix(".html").read_text()
+    assert tree(results / "report.multiqc") == tree(alone.with_suffix(".multiqc"))
 
     info = tmp_path / "results" / "pipeline_info"
     assert len(trace(tmp_path / "results")) == len(run.tasks)
@@ -100,16 +112,17 @@ def test_shards_give_the_tools_records_and_resume_adds_only_the_new_samples(tmp_
     command = ["--input", sheet, "--fasta", fasta, "--population", inputs / "*" / "sites*"]
     command += ["--shard_size", "12kb", "--outdir", "out put"]
 
-    run = succeeded(pipeline(tmp_path, *command))
+    run = succeeded(pipeline(tmp_path, *command, report=True))
     assert [processes(run)[name] for name in ("PRIOR_PART", "COUNT", "CALL")] == [2, 4, 4]
 
     # The CRAM's path is from the launch folder, the others' from the sheet's.
     write_sheet(sheet, ("007", "second.cram"), first, ("empty", "empty.bam"))
-    run = succeeded(pipeline(tmp_path, *command, "--save_counts", "-resume"))
+    run = succeeded(pipeline(tmp_path, *command, "--save_counts", "-resume", report=True))
     others = [task for task in run.tasks if not re.search(r"\((007|empty)", task)]
-    assert sorted(task.split(" ")[0] for task in others) == ["CHECK_SAMPLESHEET", "VERSIONS"]
+    assert {task.split(" ")[0] for task in others} == {"CHECK_SAMPLESHEET", "REPORT", "VERSIONS"}
 
     results = tmp_path / "out put"
+    assert list(figures(results)["samples"]) == ["007", AWKWARD, "empty"]
     for name, reads in ((AWKWARD, data / "sample1.bam"), ("007", data / "sample2.bam")):
         alone = tmp_path / "alone.vcf.gz"
         options = ("--prior", data / "prior.h5", f"--sample={name}")

@@ -85,10 +85,11 @@ def test_a_stub_run_keeps_to_the_limits_and_an_upgrade_is_noticed(tmp_path):
     for name in ("gene_response", "gene_features"):
         (tmp_path / name).touch()
         command += [f"--{name}", name]
-    first = succeeded(pipeline(tmp_path, *command))
+    first = succeeded(pipeline(tmp_path, *command, report=True))
     modules = {path.stem.upper() for path in (ROOT / "modules").glob("*.nf")}
-    # One would replace PRIOR, and the other needs a sample with no truth.
-    assert modules - set(processes(first)) == {"LEARNED_PRIOR", "CONTEXT_PREDICT"}
+    # One would replace PRIOR, and the other needs a sample with no truth. Tumours exclude --joint.
+    absent = modules - set(processes(first)) - {name for name in modules if "TUMOR" in name}
+    assert absent == {"LEARNED_PRIOR", "CONTEXT_PREDICT"}
     assert (tmp_path / "results" / "cohort" / "cohort.vcf.gz").read_bytes() == b""
     requests = {(task["cpus"], task["memory"]) for task in trace(tmp_path / "results")}
     assert requests == {("1", "512 MB"), ("1", "600 MB")}
@@ -97,7 +98,8 @@ def test_a_stub_run_keeps_to_the_limits_and_an_upgrade_is_noticed(tmp_path):
     shutil.copytree(ROOT / "src" / "bcaller", upgraded, ignore=shutil.ignore_patterns("kernels"))
     (upgraded / "new.py").write_text("FIXED = True\n")
     (tmp_path / "site.config").write_text("params.outdir = 'again'\n")
-    second = pipeline(tmp_path, *command, "-c", "site.config", PYTHONPATH=str(upgraded.parent))
+    command += ["-c", "site.config"]
+    second = pipeline(tmp_path, *command, report=True, PYTHONPATH=str(upgraded.parent))
     kept = {"SIMULATE", "CHECK_SAMPLESHEET", "INDEX_FASTA", "INDEX_READS"}
     assert set(processes(first) - processes(succeeded(second))) == kept
     assert (tmp_path / "again" / "cohort" / "cohort.vcf.gz").exists()

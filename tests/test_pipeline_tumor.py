@@ -3,12 +3,12 @@
 import csv
 
 import pyarrow.parquet as pq
-from nextflow_runs import STRICT, pipeline, processes, succeeded, tool
+from nextflow_runs import STRICT, figures, pipeline, processes, succeeded, tool
 
 
 def test_scattered_reads_and_the_spectrum_get_what_the_tools_give_alone(tmp_path):
-    given = "--simulate", "--simulate_tumor", "--model", "low-frequency", "--tumor_fraction", 0.5
-    run = succeeded(pipeline(tmp_path, *given, **STRICT))
+    given = "-profile", "test_somatic", "--tumor_fraction", 0.5
+    run = succeeded(pipeline(tmp_path, *given, report=True, **STRICT))
     assert processes(run)["TUMOR_CLASSIFY"] == 2
 
     results = tmp_path / "results"
@@ -23,9 +23,8 @@ def test_scattered_reads_and_the_spectrum_get_what_the_tools_give_alone(tmp_path
     alone = tmp_path / "alone"
     options = "--model", models / "reads.model.json", "--fraction", 0.5
     masks = "--prior", results / "prior.h5", "--germline", calls
-    tool(
-        "tumor", "classify", *fasta, "-o", f"{alone}.tumor", *options, *masks, data / "sample1.bam"
-    )
+    reads = own.with_suffix(".consensus.bam")
+    tool("tumor", "classify", *fasta, "-o", f"{alone}.tumor", *options, *masks, reads)
     tool("tumor", "spectrum", *fasta, "-o", f"{alone}.spectrum.tsv", calls)
     scattered, whole = (pq.read_table(f"{each}.tumor.reads.parquet") for each in (own, alone))
     assert scattered.to_pydict() == whole.to_pydict()
@@ -36,6 +35,13 @@ def test_scattered_reads_and_the_spectrum_get_what_the_tools_give_alone(tmp_path
     with own.with_suffix(".tumor.type.tsv").open() as handle:
         (row,) = csv.DictReader(handle, delimiter="\t")
     assert (row["sample"], row["predicted"]) == ("sample1", "uv")
+
+    shown = figures(results)["samples"]["sample1"]
+    assert shown["tumor_type"]["predicted"] == "uv"
+    assert sum(shown["tumor_reads"].values()) == whole.num_rows
+    assert shown["umi"]["reads_written"] == sum(shown["reads"].values())
+    page = (results / "report.html").read_text()
+    assert all(name in page for name in ("Allele fractions", "Family sizes", "From single reads"))
 
 
 def test_spectra_of_genotype_calls_are_refused_before_the_first_task(tmp_path):

@@ -107,7 +107,7 @@ def test_no_process_compiles_in_the_image(tmp_path, engines, image):
     (tmp_path / "test.config").write_text(SETTINGS)
     options = ("--joint", "--gvcf", "--callable", "--haplotypes", "--threads", 2, "--max_cpus", 1)
     command = ("-c", "test.config", "-profile", "test,podman", "--image", image, *options)
-    succeeded(pipeline(tmp_path, *command, **engines))
+    succeeded(pipeline(tmp_path, *command, report=True, **engines))
     check_contained(tmp_path, "podman run")
 
 
