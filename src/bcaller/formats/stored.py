@@ -9,9 +9,10 @@ from bcaller.errors import InputError
 @contextmanager
 def refusing(fault: InputError, *failures: type[Exception]) -> Iterator[None]:
     """Raise `fault` for any of these failures, unless the file could not even be opened."""
+    caught: tuple[type[Exception], ...] = (OSError, KeyError, *failures)
     try:
         yield
     except (FileNotFoundError, PermissionError):
         raise
-    except (OSError, KeyError, *failures) as error:
+    except caught as error:
         raise fault from error
