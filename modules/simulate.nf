@@ -11,11 +11,14 @@ process SIMULATE {
 
     script:
     def somatic = '--length 20000 --depth 100 --umi duplex --patients 10 --spikes 100 --spike-fraction 0.1 --spike-class uv'
-    // So shallow that a context model has errors to learn from, and one sample is left for it to score.
-    def shallow = '--length 60000 --depth 2 --samples 3'
+    // So few reads and haplotypes that a context model has errors to learn from.
+    def shallow = '--length 60000 --depth 2 --samples 3 --panel-size 5'
+    // A tumour's truth lacks its somatic mutations, and a context model scores only samples with none.
+    def unscored = tumor ? 'sample1' : 'sample3'
     """
     bcaller-simulate -o simulated ${tumor ? somatic : cohort ? shallow : ''}
-    ${cohort ? "sed -i.all '/^sample3,/s/[.]bam,.*/.bam,,/' simulated/samples.csv && rm simulated/samples.csv.all" : ''}
+    sed '/^${unscored},/s/[.]bam,[^,]*,[^,]*/.bam,,/' simulated/samples.csv >sheet
+    mv sheet simulated/samples.csv
     """
 
     stub:
