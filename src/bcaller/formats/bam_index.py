@@ -34,7 +34,7 @@ def _windows_of(number: int) -> tuple[int, int]:
 @allocating
 def _bins_hold_windows(data: Array, cursor: int, linear: int, windows: int) -> bool:
     """A query finds a window's first read only if a bin over that window has it in a chunk."""
-    held = np.zeros(windows, np.bool_)
+    held, counted = np.zeros(windows, np.bool_), False
     while cursor < linear - 4:
         number, end = load_uint32(data, cursor), cursor + 8 + 16 * load_uint32(data, cursor + 4)
         first, last = _windows_of(number)
@@ -43,7 +43,9 @@ def _bins_hold_windows(data: Array, cursor: int, linear: int, windows: int) -> b
             # Indexers differ by a base on where an unmapped read lies, hence the window before.
             for window in range(max(first - 1, 0), min(last, windows)):
                 held[window] |= low <= load_int64(data, linear + 8 * window) < high
-        cursor = end
+        cursor, counted = end, counted or number == _COUNTS_BIN
+    if not counted:  # bamtools, which writes no counts, gives windows earlier offsets than theirs
+        return True
     found = False
     for window in range(windows):  # an empty window repeats a neighbour's offset, or has none
         offset = load_int64(data, linear + 8 * window)
