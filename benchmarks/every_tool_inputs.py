@@ -9,6 +9,10 @@ import pysam
 from harness import BCALLER, run, scratch, shared
 from samples import chr20, tiled
 
+from bcaller.formats import bgzf
+from bcaller.formats.reference import Reference
+from bcaller.formats.vcf_output import header_text, vcf_writer
+
 # Near the human exome: 200,000 of these targets spread over 3.2 Gb.
 TARGET, EXONS, EXON_SPACING, GENE_SPACING = 150, 10, 5000, 160_000
 
@@ -136,12 +140,13 @@ def patient_mafs(patients: int) -> list[Path]:
 def vcf_parts(calls: Path, copies: int) -> tuple[Path, list[Path]]:
     """A reference, and the calls of one tiled contig as an indexed VCF for each of its contigs."""
     folder = scratch(f"every_tool/parts-{copies}")
-    names, length = repeat_contig(tiled(1, 20) / "ref.fa", folder, copies)
-    contigs = "".join(f"##contig=<ID={name},length={length}>\n" for name in names)
-    text = gzip.decompress(calls.read_bytes()).decode()
-    text = text.replace(f"##contig=<ID=chr1,length={length}>\n", contigs)
+    names, _ = repeat_contig(tiled(1, 20) / "ref.fa", folder, copies)
+    reference, lines = Reference(folder / "ref.fa"), [each.decode() for each in lines_of(calls)]
+    definitions = [each[2:-1] for each in lines if each.startswith(("##INFO", "##FORMAT"))]
+    header = header_text(reference, definitions, ["sample"])
+    records = [each.removeprefix("chr1") for each in lines if not each.startswith("#")]
     for name in names:
         if not (folder / f"{name}.vcf.gz.tbi").exists():
-            (folder / f"{name}.vcf").write_text(text.replace("\nchr1\t", f"\n{name}\t"))
-            pysam.tabix_index(str(folder / f"{name}.vcf"), preset="vcf", force=True)
+            with vcf_writer(folder / f"{name}.vcf.gz", reference, header) as write:
+                write(bgzf.compress((name + name.join(records)).encode()))
     return folder / "ref.fa", [folder / f"{name}.vcf.gz" for name in names]
