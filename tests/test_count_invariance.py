@@ -16,6 +16,7 @@ from bcaller.count.schema import GRID, ROW
 from bcaller.count.storage import CountsFile
 from bcaller.count.wanted import Requests, wanted_alleles
 from bcaller.formats import reads as reads_module
+from bcaller.formats import record_stream
 from bcaller.formats.reads import ReadsFile
 from bcaller.formats.regions import Regions, Span
 
@@ -130,7 +131,8 @@ def test_windows_batches_and_format_change_nothing(sample, asked, every_mismatch
     whole, fates = counted(sample, sample.bam, **options)
     assert (whole.rows["flags"] & schema.REALIGNED != 0).sum() > 500
     assert np.isfinite(whole.likelihoods).all()
-    monkeypatch.setattr(reads_module, "_STEP_BYTES", 500)
+    for module in (reads_module, record_stream):
+        monkeypatch.setattr(module, "STEP_BYTES", 500)
     for path, changes in (
         (sample.bam, {"cell": GRID}),
         (sample.bam, {"batch_bytes": 1}),
