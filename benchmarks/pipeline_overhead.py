@@ -30,7 +30,7 @@ def main() -> None:
         run(*call)  # loads or compiles the kernels
         alone = run(*call).cpu
         launch = run(*nextflow, "--help").cpu
-        whole = run(*nextflow, "--input", "one.csv", "--fasta", "draft.fa").cpu
+        whole = run(*nextflow, "--input", "one.csv", "--fasta", "draft.fa", "--skip_report").cpu
     scripts = list(folder.glob("work/*/*/.command.sh"))
     tools = 0.0
     for script in scripts:  # each task again, without Nextflow
