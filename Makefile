@@ -3,6 +3,7 @@ BIN := .venv/bin
 WITH_TOOLS := PATH="$$PWD/$(BIN):$$PATH"
 BENCHMARK_MODULES := benchmarks/harness.py benchmarks/samples.py $(wildcard benchmarks/every_tool_*.py)
 BENCHMARKS := $(filter-out $(BENCHMARK_MODULES),$(sort $(wildcard benchmarks/*.py)))
+PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 PINNED_INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.txt
 
 ENGINE ?= $(if $(shell command -v podman),podman,docker)
@@ -20,7 +21,7 @@ cd demo && PATH="$$PWD/../$(BIN):$$PATH" nextflow run .. -profile $(1) -resume -
 @echo "The report is in $$PWD/demo/$(2)/report.html"
 endef
 
-.PHONY: install demo demo-all test test-infra image image-learn bench requirements
+.PHONY: install demo demo-all test test-thorough test-infra image image-learn bench requirements
 .DELETE_ON_ERROR:
 
 install: $(BIN)/nextflow .venv/compiled
@@ -37,7 +38,11 @@ test: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(WITH_TOOLS) pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(WITH_TOOLS) $(PYTEST) -m 'not thorough'
+
+# Rarer pipeline cases. Each starts Nextflow anew, which takes ten seconds.
+test-thorough: install
+	$(WITH_TOOLS) $(PYTEST) -m thorough
 
 test-infra: install .venv/infra
 	$(WITH_TOOLS) pytest tests/infra --durations 10

@@ -175,6 +175,7 @@ def test_urls_regions_model_and_filters_reach_the_tools(tmp_path, data):
     assert summary["snp"]["recall"] > 0.9  # truth outside the regions is not counted as missed
 
 
+@pytest.mark.thorough
 def test_remote_reads_with_no_index_are_refused_not_downloaded(tmp_path, data):
     (tmp_path / "served").mkdir()
     shutil.copy(data / "sample1.bam", tmp_path / "served")
@@ -197,6 +198,7 @@ def test_reads_on_a_contig_that_the_fasta_lacks_end_the_run_with_the_tools_line(
     assert not list(tmp_path.glob("results/**/*.vcf.gz"))
 
 
+@pytest.mark.thorough
 def test_an_indexed_population_of_another_build_is_named(tmp_path, data):
     text = vcf_text({"other": 10}, [("other", 1, ".", "A", "C", ".", ".", "AC=1;AN=2")])
     population = write_vcf(tmp_path / "population", text, "tbi")
@@ -207,6 +209,7 @@ def test_an_indexed_population_of_another_build_is_named(tmp_path, data):
     assert re.search(r"^bcaller: error: .*population.vcf.gz: has contigs", run.output, re.MULTILINE)
 
 
+@pytest.mark.thorough
 def test_a_tools_warning_reaches_the_user(tmp_path, data):
     (tmp_path / "s.csv").write_text(f"sample,reads,lane\ns,{data / 'sample1.bam'},1\n")
     options = ("--fasta", data / "reference.fa", "--region", "chr1", "--min_mapping_quality", 61)
@@ -251,6 +254,7 @@ def test_an_earlier_result_that_is_now_an_input_is_not_replaced(tmp_path, data):
         ("--input s.csv --fasta f.fa --alleles v --gvcf", "--alleles and --gvcf: exclude"),
     ],
 )
+@pytest.mark.thorough
 def test_a_mistyped_command_starts_nothing(tmp_path, words, message):
     run = pipeline(tmp_path, *words.split())
     assert (run.status, run.tasks) == (1, [])
@@ -306,6 +310,7 @@ def test_real_reads_reach_the_accuracy_target(tmp_path, shared):
     assert score["snp"]["f1"] >= 0.995
 
 
+@pytest.mark.thorough
 def test_three_real_samples_on_two_contigs(tmp_path, shared):
     folder = shared / "data" / "reads" / "nygc-3samples-chr21-chr22"
     samples = {"NA12878": "reads", "NA19401": "NA19401.notruth", "NA20359": "NA20359.notruth"}

@@ -74,6 +74,7 @@ def test_sexes_gvcfs_and_the_cohort_are_the_tools(tmp_path, data):
     assert not list(tmp_path.rglob("INJECTED"))
 
 
+@pytest.mark.thorough
 def test_given_alleles_get_one_record_each_alone_and_jointly(tmp_path, data):
     bams = {name: data / f"{name}.bam" for name in ("sample2", "sample1")}
     sheet, listed = write_sheet(tmp_path / "s.csv", *bams.items()), data / "population.vcf.gz"
@@ -87,6 +88,7 @@ def test_given_alleles_get_one_record_each_alone_and_jointly(tmp_path, data):
         assert len(records(alone)) == len(records(listed))
 
 
+@pytest.mark.thorough
 def test_the_beta_model_refuses_a_sex_before_any_work(tmp_path, data):
     sheet = write_sheet(tmp_path / "s.csv", ("s", data / "sample1.bam", "", "", "m"))
     run = pipeline(tmp_path, "--input", sheet, "--fasta", data / "ref.fa", "--model", "beta")

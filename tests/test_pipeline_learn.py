@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pytest
 from nextflow_runs import (
     ROOT,
     STRICT,
@@ -96,6 +97,7 @@ def check_scored(folder, results, model, sample):
     assert any("\tPWRONG\t" in line for line in records(alone))
 
 
+@pytest.mark.thorough
 def test_gene_priors_need_no_samplesheet_and_take_a_model_file(tmp_path):
     (model := tmp_path / "my model.py").write_text("raise RuntimeError('it was staged')\n")
     run = pipeline(
@@ -107,6 +109,7 @@ def test_gene_priors_need_no_samplesheet_and_take_a_model_file(tmp_path):
     assert "it was staged" in run.output
 
 
+@pytest.mark.thorough
 def test_training_needs_a_truth_and_scoring_a_model(tmp_path):
     (tmp_path / "new.bam").touch()
     (tmp_path / "ref.fa").touch()

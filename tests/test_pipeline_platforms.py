@@ -51,6 +51,7 @@ def test_an_executor_and_an_engine_combine(tmp_path, parser):
         ("--image mine:1 --learn_image other:2", "mine:1", "other:2"),
     ],
 )
+@pytest.mark.thorough
 def test_steps_that_learn_get_their_own_image(tmp_path, words, core, learn):
     run = succeeded(nextflow(tmp_path, "inspect", "-profile", "podman,test", ROOT, *words.split()))
     images = dict(re.findall(r'"name": "(\w+)",\s*"container": "(.*)"', run.output))
@@ -105,6 +106,7 @@ def test_a_stub_run_keeps_to_the_limits_and_an_upgrade_is_noticed(tmp_path):
     assert (tmp_path / "again" / "cohort" / "cohort.vcf.gz").exists()
 
 
+@pytest.mark.thorough
 def test_a_stub_run_spares_real_results(tmp_path):
     (tmp_path / "results" / "sample1").mkdir(parents=True)
     run = pipeline(tmp_path, "-profile", "test", "-stub-run")

@@ -85,6 +85,7 @@ def test_umi_samples_beside_a_plain_one_get_what_the_tools_give_alone(tmp_path, 
     assert not list(tmp_path.rglob("INJECTED"))
 
 
+@pytest.mark.thorough
 def test_a_normal_that_the_sheet_lacks_is_refused_before_any_work(tmp_path, data):
     options = ["--fasta", data / "reference.fa", "--model", "low-frequency", "--normals", "n1"]
     run = pipeline(tmp_path, "--input", data / "samples.csv", *options)
