@@ -241,6 +241,14 @@ def test_germline_indels_and_read_filters(trained, tmp_path):
     assert found == {"plain": 0, "known": 0, "novel": 8, "55 bases": 0, "MAPQ 20": 0}
 
 
+def test_reads_that_would_be_masked_whole_are_refused(trained, tmp_path, capsys):
+    words = ["-f", trained / "reference.fa", "--model", trained / "m.model.json"]
+    words += ["-o", tmp_path / "out", "--min-base-quality", 60, trained / "sample1.bam"]
+    assert tumor("classify", *words) == 1
+    assert "lower --min-base-quality" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
 def test_merged_shards_equal_the_whole(trained, tmp_path):
     whole = classify(trained, tmp_path / "whole", "--fraction", 0.5)
     assert len(whole) / len(classify(trained, tmp_path / "all")) == pytest.approx(0.5, abs=0.03)

@@ -12,6 +12,7 @@ import pyarrow as pa
 from bcaller.count.alignments import FATES, Alignments, align
 from bcaller.count.sample import ReadFilters, selection
 from bcaller.errors import InputError
+from bcaller.errors import InputError
 from bcaller.formats import bam_records as bam
 from bcaller.formats.alleles import MAX_SHIFT
 from bcaller.formats.frames import arrow_strings
@@ -37,6 +38,7 @@ from bcaller.tumor.reads.results import PLACES, results_writer, schema
 
 MIN_BASES = 55
 _LAST_ASCII = 127
+_MASKED, _READS_TO_JUDGE = "masked", 100
 _INDEX_WINDOW = 1 << 14
 
 log = logging.getLogger(__name__)
@@ -116,6 +118,9 @@ class _Classifier:
             fates["not_sampled"] = int((keep & (luck >= self._job.fraction)).sum())
             keep &= luck < self._job.fraction
         fates["used"] = int(keep.sum())
+        reads = alignments.reads[keep]
+        middles = alignments.data[reads["sequence"] + reads["length"]]  # a quality, mid-read
+        fates[_MASKED] = int((middles < self._job.min_base_quality).sum())
         names = concat(names[keep])
         if names.data.max(initial=0) > _LAST_ASCII:  # SAM forbids them, and Parquet needs UTF-8
             raise InputError(self._file.path, "has a read name that is not ASCII", "rename it")
@@ -163,6 +168,13 @@ def classify_reads(path: Location, prefix: Path, job: Classifying) -> Counter[st
         for batch, counts in workers.map(classifier.classify, classifier.batches()):
             write(batch)
             fates += counts
+        masked = fates.pop(_MASKED, 0)
+        if fates["used"] >= _READS_TO_JUDGE and 2 * masked > fates["used"]:
+            raise InputError(
+                path,
+                f"has most base qualities under {job.min_base_quality}, so no mutation would show",
+                "lower --min-base-quality",
+            )
     left_out = ", ".join(f"{count:,} {fate}" for fate, count in fates.items() if fate != "used")
     level = (
         logging.WARNING
