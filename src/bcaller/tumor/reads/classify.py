@@ -12,7 +12,6 @@ import pyarrow as pa
 from bcaller.count.alignments import FATES, Alignments, align
 from bcaller.count.sample import ReadFilters, selection
 from bcaller.errors import InputError
-from bcaller.errors import InputError
 from bcaller.formats import bam_records as bam
 from bcaller.formats.alleles import MAX_SHIFT
 from bcaller.formats.frames import arrow_strings
