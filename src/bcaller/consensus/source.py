@@ -24,13 +24,12 @@ from bcaller.formats.regions import Regions, select_regions
 from bcaller.formats.remote import Location
 from bcaller.formats.sorting import Keyed, Sorter
 from bcaller.formats.text import Text, concat
-from bcaller.formats.whole_reads import WholeReads, batches, by_place, rows_of
+from bcaller.formats.whole_reads import INDEX_WINDOW, WholeReads, batches, by_place, rows_of
 from bcaller.jit import Array
 
 MAX_MOLECULES_A_LOCUS = 10**7
 GROUPED_ORDER = "unsorted:MI"
 _RULES = {"edit": clusters.ANY_COUNT, "directional": clusters.DIRECTIONAL}
-_INDEX_WINDOW = 1 << 14  # regions closer than this would read the same bytes twice
 
 log = logging.getLogger(__name__)
 
@@ -137,7 +136,7 @@ class Source:
         self._cutter.owned = Regions(
             span for span in map(self._file.own_span, owned) if span.contig >= 0
         )
-        wanted = owned.widened(reference, REACH + MAX_CLIP + 1).widened(reference, 0, _INDEX_WINDOW)
+        wanted = owned.widened(reference, REACH + MAX_CLIP + 1).widened(reference, 0, INDEX_WINDOW)
         return self.reads.stream_of(self._pieces_in(wanted), self._grouping.batch_bytes)
 
     def _pieces_in(self, regions: Regions) -> Iterator[Array]:

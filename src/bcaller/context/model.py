@@ -1,6 +1,6 @@
 """A trained model: what it needs, how it scores calls, and its file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,14 +8,24 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from bcaller.context.annotations import Field
+from bcaller.context.annotations import Field, field_of
 from bcaller.context.examples import Examples
 from bcaller.context.features import one_hot, tree_features
+from bcaller.errors import InputError
 from bcaller.formats.model_files import model_text, read_model
 from bcaller.jit import Array
 
 _KIND, _VERSION = "context train", 1
 _ROWS_AT_ONCE = 1 << 14
+
+
+def lacking(path: Path, facts: Iterable[str]) -> InputError:
+    """Facts that come from one field are named once, by that field."""
+    return InputError(
+        path,
+        f"lacks {', '.join(dict.fromkeys(map(field_of, facts)))}, which the model was trained on",
+        "give the same caller's own VCF, or train again",
+    )
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,10 @@ class Model:
     weights: dict[str, Any]
     calibration: tuple[float, float]  # slope and intercept, from margin to log odds
     report: dict[str, Any]
+
+    def require_flanks(self, examples: Examples, path: Path) -> None:
+        if examples.flanks != self.flanks:
+            raise lacking(path, ["{} bases to the left and {} to the right".format(*self.flanks)])
 
     def scorer(self, threads: int = 1) -> Callable[[Examples], Array]:
         """A function that gives the log odds that each call is wrong."""

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from bcaller.context.annotations import SCORE, declared_fields, field_of
+from bcaller.context.annotations import SCORE, declared_fields
 from bcaller.context.calls import CallReader
-from bcaller.context.model import Model
+from bcaller.context.model import Model, lacking
 from bcaller.context.tables import ContextTable, is_vcf
 from bcaller.devices import limit_threads
 from bcaller.errors import InputError
@@ -49,17 +49,9 @@ def predict(calls: Path, output: Path, job: Prediction) -> None:
     (_predict_vcf if is_vcf(calls) else _predict_table)(calls, output, model, job, inputs)
 
 
-def lacking(path: Path, what: str) -> InputError:
-    return InputError(
-        path,
-        f"lacks {what}, which the model was trained on",
-        "give the same caller's own VCF, or train again",
-    )
-
-
 def _predict_table(path: Path, output: Path, model: Model, job: Prediction, inputs: Inputs) -> None:
     if model.facts:
-        raise lacking(path, ", ".join(dict.fromkeys(map(field_of, model.facts))))
+        raise lacking(path, model.facts)
     if job.regions or job.bed or job.filter_at is not None:
         raise InputError(path, "is a table", "leave out -r, -R and --filter-at, which are for VCFs")
     if output.suffix.lower() == ".gz":
@@ -67,10 +59,7 @@ def _predict_table(path: Path, output: Path, model: Model, job: Prediction, inpu
     table, score = ContextTable(path), model.scorer(job.threads)
     with staged(output, inputs) as partial, partial.open("w", encoding="utf-8") as out:
         for number, (block, examples) in enumerate(table.blocks(model.flanks)):
-            if examples.flanks != model.flanks:
-                raise lacking(
-                    path, "{} bases to the left and {} to the right".format(*model.flanks)
-                )
+            model.require_flanks(examples, path)
             names = enumerate(table.table.names)
             columns = {
                 name: strings(block.text(at))
@@ -113,18 +102,16 @@ def _without_ours(lists: Text, chosen: Array) -> Text:
     return entries[~gone].join(np.bincount(rows[~gone], minlength=len(counts)), ";")
 
 
-def _appended(lists: Text, chosen: Array, *entry: Text | str) -> Text:
-    return concat(
-        lists,
-        where(chosen & (lists.lengths > 0), ";", ""),
-        concat(lists.only(chosen & False), *entry).only(chosen),
-    )
+def _appended(lists: Text, chosen: Array, entry: Text | str) -> Text:
+    return concat(lists, where(chosen & (lists.lengths > 0), ";", ""), where(chosen, entry, ""))
 
 
 def _rewritten(records: VcfRecords, chances: Array, filter_at: float | None) -> Text:
     scored, filters, lines = ~np.isnan(chances), records.filters, records.lines
     infos = _appended(
-        _without_ours(records.infos, scored), scored, f"{SCORE}=", numerals(chances, _PLACES)
+        _without_ours(records.infos, scored),
+        scored,
+        concat(f"{SCORE}=", numerals(chances, _PLACES)),
     )
     if filter_at is not None:
         failed = scored & (chances >= filter_at)
@@ -144,8 +131,9 @@ def _predict_vcf(path: Path, output: Path, model: Model, job: Prediction, inputs
     if not job.fasta:
         raise InputError(path, "is a VCF", "give its FASTA with -f")
     reference, vcf = Reference(job.fasta), VcfReader(path)
-    if absent := [str(field) for field in model.fields if field not in declared_fields(vcf)]:
-        raise lacking(path, ", ".join(absent))
+    declared = declared_fields(vcf)
+    if absent := [str(field) for field in model.fields if field not in declared]:
+        raise lacking(path, absent)
     reader = CallReader(
         vcf, choose_sample(vcf, job.sample, "--sample"), reference, model.variants, model.flanks
     )
@@ -166,5 +154,5 @@ def _predict_vcf(path: Path, output: Path, model: Model, job: Prediction, inputs
             chances[rows] = expit(score(examples)).round(_PLACES)
             write(concat(_rewritten(records, chances, job.filter_at)[inside]).data.data)
         if total and unseen:
-            raise lacking(path, ", ".join(dict.fromkeys(map(field_of, unseen))))
+            raise lacking(path, unseen)
     log.info("scored %s calls (%s)", f"{total:,}", model.variants)

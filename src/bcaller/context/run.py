@@ -9,14 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from bcaller.context import explain
-from bcaller.context.annotations import field_of
 from bcaller.context.examples import Examples, pooled
 from bcaller.context.fit import fit
 from bcaller.context.labelled import read_labelled
 from bcaller.context.measures import bayes_error, measure
-from bcaller.context.model import Model
+from bcaller.context.model import Model, lacking
 from bcaller.context.options import Labelled, Training
-from bcaller.context.predict import lacking
 from bcaller.devices import limit_threads
 from bcaller.errors import InputError
 from bcaller.formats.frames import table_text
@@ -31,10 +29,9 @@ def _inputs(paths: Sequence[Path], source: Labelled) -> list[Path | None]:
 
 def _examples_for(model: Model, paths: Sequence[Path], source: Labelled, seed: int) -> Examples:
     examples, _ = read_labelled(paths, replace(source, variants=model.variants), model.flanks, seed)
-    if absent := [field_of(name) for name in model.facts if name not in examples.facts]:
-        raise lacking(paths[0], ", ".join(dict.fromkeys(absent)))
-    if examples.flanks != model.flanks:
-        raise lacking(paths[0], "{} bases to the left and {} to the right".format(*model.flanks))
+    if absent := [name for name in model.facts if name not in examples.facts]:
+        raise lacking(paths[0], absent)
+    model.require_flanks(examples, paths[0])
     return examples
 
 

@@ -20,6 +20,8 @@ from bcaller.formats.sorting import Keyed
 from bcaller.formats.text import Text
 from bcaller.jit import Array, kernel
 
+INDEX_WINDOW = 1 << 14  # regions closer than this would read the same bytes twice
+
 
 class WholeReads:
     """Records keep all their tags, and the file's own contig numbers."""

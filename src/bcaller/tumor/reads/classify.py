@@ -23,7 +23,7 @@ from bcaller.formats.regions import Regions, Span, select_regions
 from bcaller.formats.remote import Location
 from bcaller.formats.scattered import by_stretch
 from bcaller.formats.text import Text, concat
-from bcaller.formats.whole_reads import batches, rows_of
+from bcaller.formats.whole_reads import INDEX_WINDOW, batches, rows_of
 from bcaller.jit import Array
 from bcaller.parallel import Workers
 from bcaller.prior.schema import Prior
@@ -38,7 +38,6 @@ from bcaller.tumor.reads.results import PLACES, results_writer, schema
 MIN_BASES = 55
 _LAST_ASCII = 127
 _MASKED, _READS_TO_JUDGE = "masked", 100
-_INDEX_WINDOW = 1 << 14
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +68,7 @@ class _Classifier:
 
     def batches(self) -> Iterator[tuple[int, Array, Array]]:
         """Copies of the records that start in the regions."""
-        spans = self.regions.widened(self._reference, 0, _INDEX_WINDOW)
+        spans = self.regions.widened(self._reference, 0, INDEX_WINDOW)
         with progress("classifying", spans.bases) as advance:
             for span in spans:
                 reached = span.start
