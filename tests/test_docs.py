@@ -10,8 +10,10 @@ import pytest
 from nextflow_runs import ROOT, SEARCHED, records, tool, write_sheet
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# `make test` is what is running, and it has installed everything already.
-MAKE = 'make() { command make -o install $([ "$1" = test ] && echo --dry-run) "$@"; }'
+# `make test` is what is running. Nothing may be installed from here: .venv is the checkout's own,
+# and pip would point its scripts at the test's folder.
+INSTALLED = "-o install -o .venv/bin/nextflow -o .venv/compiled-demo"
+MAKE = f'make() {{ command make {INSTALLED} $([ "$1" = test ] && echo --dry-run) "$@"; }}'
 
 
 def blocks(page, language):
