@@ -7,7 +7,6 @@ import threading
 import weakref
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,12 +16,13 @@ import pysam
 from bcaller.errors import InputError
 from bcaller.formats import bam_records, bgzf, cram
 from bcaller.formats.bam_index import check_bai
+from bcaller.formats.hfile import source_failures
 from bcaller.formats.htslib import HtslibError, IndexedFile
 from bcaller.formats.inflate import inflate_from
 from bcaller.formats.record_stream import BATCH_BYTES, STEP_BYTES, RecordStream, unsorted
 from bcaller.formats.reference import BASES, N, Reference
 from bcaller.formats.regions import Span
-from bcaller.formats.remote import Location, RemoteError, Url, retrying
+from bcaller.formats.remote import Location, RemoteError, Url
 from bcaller.jit import Array
 
 Result = TypeVar("Result")
@@ -55,7 +55,7 @@ def open_header(
     if isinstance(path, Path):
         check_bai(path)
     try:
-        with opener() as file:
+        with source_failures(), opener() as file:
             _check_header(path, file.header)
             yield file
     except (OSError, ValueError, NotImplementedError) as error:
@@ -98,16 +98,13 @@ class ReadsFile:
             raise bgzf.damaged(path) from error
 
     def _attempt(self, action: Callable[[], Result]) -> Result:
-        """Once for a local file. For a remote one, again after each failure, connecting anew."""
-
-        def afresh() -> Result:
-            try:
+        """A remote file that cannot be read is reported as that, and never as damaged."""
+        try:
+            with source_failures():
                 return action()
-            except OSError:
-                self._local.file = None
-                raise
-
-        return retrying(self.path, afresh) if isinstance(self.path, Url) else action()
+        except RemoteError:
+            self._local.file = None
+            raise
 
     def _indexed(self) -> IndexedFile:
         if getattr(self._local, "file", None) is None:
@@ -149,7 +146,7 @@ class ReadsFile:
                 contig = following[bam_records.CONTIG_AT : bam_records.POSITION_AT]
                 matches = not following or int.from_bytes(contig, "little", signed=True) == -1
             else:  # it places no read, or was made by a tool that leaves that offset out
-                with self._attempt(self._open) as file:
+                with source_failures(), self._open() as file:
                     first = next(file, None)
                 matches = (
                     first is None
@@ -256,21 +253,8 @@ class ReadsFile:
             yield from self._inflate_from(offset)
 
     def _decode(self, span: Span) -> Generator[Array]:
-        """A CRAM's pieces. They are the same each time, so a new connection can skip those seen."""
-        pieces: Iterator[Array] | None = None
-        seen = 0
-
-        def following() -> Array | None:
-            nonlocal pieces
-            current, pieces = (
-                pieces or islice(self._indexed().decode(*span, STEP_BYTES), seen, None),
-                None,
-            )
-            piece, pieces = next(current, None), current
-            return piece
-
-        while (piece := self._attempt(following)) is not None:
-            seen += 1
+        pieces = self._attempt(self._indexed).decode(*span, STEP_BYTES)
+        while (piece := self._attempt(lambda: next(pieces, None))) is not None:
             yield piece
 
     def _inflate_from(self, offset: int) -> Generator[memoryview]:
