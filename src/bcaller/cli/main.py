@@ -14,7 +14,7 @@ from typing import NoReturn
 import click
 
 from bcaller import __version__
-from bcaller.errors import InputError
+from bcaller.errors import OUT_OF_MEMORY, OUTAGE, InputError, OutageError
 
 # Each is `command` in the module of that name, in the order of the data flow.
 TOOLS = (
@@ -85,7 +85,7 @@ def _bcaller() -> None:
 
 
 def main(argv: Sequence[str]) -> int:
-    """Run one command line. Returns 0, 1 for bad data, or 2 for bad usage."""
+    """Run one command line. Returns 0, 1 for bad data, 2 for bad usage, or as in errors.py."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
     log.addHandler(handler)
@@ -98,13 +98,14 @@ def main(argv: Sequence[str]) -> int:
     except click.ClickException as error:
         return _fail(error.format_message(), 2)
     except InputError as error:
-        return _fail(str(error), 1)
-    except OSError as error:
+        return _fail(str(error), OUTAGE if isinstance(error, OutageError) else 1)
+    except (MemoryError, OSError) as error:
+        if isinstance(error, MemoryError) or error.errno == errno.ENOMEM:
+            remedy = "allow more, or use fewer threads or smaller regions"
+            return _fail(f"ran out of memory; {remedy}", OUT_OF_MEMORY)
         if error.errno in _NO_ROOM and not error.filename:  # outputs name themselves
             return _fail(f"a temporary file: {error.strerror}; set TMPDIR to a folder with room", 1)
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
-    except MemoryError:
-        return _fail("ran out of memory; allow more, or use fewer threads or smaller regions", 1)
     except ModuleNotFoundError as error:
         if str(error.name).partition(".")[0] not in LEARN_LIBRARIES:
             raise
