@@ -12,6 +12,7 @@ from nextflow_runs import (
     ROOT,
     SEARCHED,
     STRICT,
+    nextflow,
     pipeline,
     processes,
     records,
@@ -87,6 +88,24 @@ def test_apptainer_gives_the_local_records(tmp_path, simulated, local, engines, 
     succeeded(pipeline(tmp_path, *command, **engines, **STRICT))
     check_contained(tmp_path, "apptainer exec")
     assert calls(tmp_path) == local
+
+
+@pytest.mark.parametrize("engine", ["podman", "apptainer"])
+def test_a_container_sees_the_proxy_and_the_ca_file(tmp_path, engines, image, sandbox, engine):
+    (tmp_path / "site CA.pem").write_text("our own authority\n")
+    (tmp_path / "nextflow.config").write_text(
+        f"includeConfig '{ROOT}/conf/containers.config'\n{engine}.enabled = true\n{SETTINGS}"
+    )
+    (tmp_path / "look.nf").write_text(
+        "process LOOK {\n label 'core'\n debug true\n script:\n"
+        " 'printenv no_proxy NO_PROXY; cat /etc/ssl/certs/ca-certificates.crt'\n}\n"
+        "workflow { LOOK() }\n"
+    )
+    site = {"no_proxy": "lower.test", "NO_PROXY": "upper.test"}
+    site["CURL_CA_BUNDLE"] = str(tmp_path / "site CA.pem")
+    chosen = image if engine == "podman" else sandbox
+    run = succeeded(nextflow(tmp_path, "run", "look.nf", "--image", chosen, **engines, **site))
+    assert "lower.test\nupper.test\nour own authority\n" in run.output
 
 
 def test_slurm_with_containers_gives_the_local_records(
