@@ -141,8 +141,11 @@ def test_shards_give_the_tools_records_and_resume_adds_only_the_new_samples(tmp_
 def test_urls_regions_model_and_filters_reach_the_tools(tmp_path, data):
     with pysam.FastaFile(str(data / "reference.fa")) as reference:
         one, two = reference.references
-    bed = tmp_path / "targets.bed"
-    bed.write_text(f"{two}\t9000\t9900\n{one}\t100\t7000\n{one}\t6500\t13001\n")
+    bed = tmp_path / "targets.interval_list"
+    intervals = (two, 9001, 9900), (one, 101, 7000), (one, 6501, 13001)
+    rows = ("\t".join(map(str, (*interval, "+", "target"))) for interval in intervals)
+    header = str(pysam.AlignmentFile(data / "sample1.bam").header).splitlines()
+    bed.write_text("\n".join([*(line for line in header if line[:3] in ("@HD", "@SQ")), *rows, ""]))
     options = ["--fasta", data / "reference.fa", "--model", "beta"]
     options += ["--regions_file", bed, "--min_mapping_quality", 0, "--keep_duplicates"]
     secret = "not-to-be-logged"
@@ -209,12 +212,13 @@ def test_an_indexed_population_of_another_build_is_named(tmp_path, data):
     assert re.search(r"^bcaller: error: .*population.vcf.gz: has contigs", run.output, re.MULTILINE)
 
 
-@pytest.mark.thorough
-def test_a_tools_warning_reaches_the_user(tmp_path, data):
+@pytest.mark.parametrize("scratch", ["true", pytest.param("false", marks=pytest.mark.thorough)])
+def test_a_tools_warning_reaches_the_user(tmp_path, data, scratch):
+    (tmp_path / "site.config").write_text(f"process.scratch = {scratch}\n")
     (tmp_path / "s.csv").write_text(f"sample,reads,lane\ns,{data / 'sample1.bam'},1\n")
     options = ("--fasta", data / "reference.fa", "--region", "chr1", "--min_mapping_quality", 61)
-    run = succeeded(pipeline(tmp_path, "--input", "s.csv", *options))
-    assert "bcaller: warning: input/s.csv: ignored the column lane" in run.output
+    run = succeeded(pipeline(tmp_path, "-c", "site.config", "--input", "s.csv", *options))
+    assert run.output.count("bcaller: warning: input/s.csv: ignored the column lane") == 1
     assert "bcaller: warning: most reads were dropped" in run.output
 
 

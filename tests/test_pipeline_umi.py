@@ -55,10 +55,10 @@ def test_umi_samples_beside_a_plain_one_get_what_the_tools_give_alone(tmp_path, 
     bed = tmp_path / "targets.bed"
     bed.write_text("chr1\t600\t3400\nchr2\t1500\t1900\n")
     fasta = ["--fasta", data / "reference.fa"]
-    calling = [*fasta, "--model", "low-frequency"]
+    calling = [*fasta, "--model", "low-frequency", "--ploidy", 1]
     command = ["--input", write_sheet(tmp_path / "s.csv", *rows, columns=COLUMNS), *calling]
     command += ["--normals", "named, plain", "--regions_file", bed, "--shard_size", 3000]
-    command += ["--umi_strategy", "identity", "--consensus_min_reads", 2]
+    command += ["--umi_strategy", "identity", "--consensus_min_reads", "2,1,0"]
     command += ["--consensus_min_quality", 40, "--min_probability", 0.5]
     run = succeeded(pipeline(tmp_path, *command, **STRICT))
     assert [processes(run)[name] for name in ("CONSENSUS_PART", "MERGE_CONSENSUS")] == [10, 2]
@@ -67,7 +67,7 @@ def test_umi_samples_beside_a_plain_one_get_what_the_tools_give_alone(tmp_path, 
     groupings = (["--strategy=paired"], ["--strategy=identity", "--umi-separator=_"])
     for (name, raw, *_), grouping in zip(rows, groupings, strict=False):
         reads[name], metrics = tmp_path / f"{len(reads)}.bam", tmp_path / "alone.json"
-        options = [*grouping, "--min-reads=2", "--min-quality=40", f"--sample={name}"]
+        options = [*grouping, "--min-reads=2,1,0", "--min-quality=40", f"--sample={name}"]
         tool("consensus", "call", *fasta, "-o", reads[name], "--metrics", metrics, *options, raw)
         assert reads_of(results / name / f"{name}.consensus.bam") == reads_of(reads[name]) != []
         published = results / name / f"{name}.consensus.json"

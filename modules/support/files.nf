@@ -150,8 +150,11 @@ def withFastaIndex(fasta) {
 }
 
 def withReadsIndex(reads) {
-    def kinds = reads.extension.toLowerCase() == 'cram' ? ['crai'] : ['csi', 'bai']
-    return withFirstOf(reads, [reads.name, reads.baseName].collectMany { stem -> kinds.collect { kind -> "${stem}.${kind}" } })
+    def isCram = reads.extension.toLowerCase() == 'cram'
+    def kinds = isCram ? ['crai'] : ['csi', 'bai']
+    def names = [reads.name, reads.baseName].collectMany { stem -> kinds.collect { kind -> "${stem}.${kind}" } }
+    // Some programs name a CRAM's index x.cram.bai. An x.bai beside it is more likely that of x.bam.
+    return withFirstOf(reads, names + (isCram ? ["${reads.name}.bai"] : []))
 }
 
 def withVcfIndex(vcf) {

@@ -64,8 +64,10 @@ def readValue(name, value, about) {
     if (about.metavar && (isFlag || text == '')) {
         error("--${name}: has no value; write --${name} ${about.metavar}")
     }
+    // The tools take a choice in any letter case.
+    text = about['enum'] ? text?.toLowerCase() : text
     if (text != null && !fits(text, about)) {
-        error("--${name} ${text}: is not a value that it takes; see --help")
+        error("--${name} ${value}: is not a value that it takes; ${expected(about)}")
     }
     return isFlag ? text.toBoolean() : text
 }
@@ -74,10 +76,19 @@ def fits(text, about) {
     if (about['enum']) {
         return text in about['enum']*.toString()
     }
-    if (about.type == 'integer') {
-        return text ==~ /\d{1,9}/ && text.toInteger() >= about.minimum
+    if (about.type in ['integer', 'number']) {
+        def isNumber = about.type == 'integer' ? text.isInteger() : text.isDouble()
+        return isNumber && (about.minimum == null || text.toDouble() >= about.minimum) && (about.maximum == null || text.toDouble() <= about.maximum)
     }
     return !about.pattern || text ==~ about.pattern
+}
+
+def expected(about) {
+    if (about['enum']) {
+        return "give one of ${about['enum'].join(', ')}"
+    }
+    def range = (about.minimum == null ? '' : " from ${about.minimum}") + (about.maximum == null ? '' : " to ${about.maximum}")
+    return [integer: "give a whole number${range}", number: "give a number${range}"][about.type] ?: 'see --help'
 }
 
 // Nextflow writes every command to disk. The samplesheet tool has the same rule.
@@ -85,10 +96,6 @@ def refuseSecret(source, value) {
     if (value.toString() =~ /(?s):\/\/(.*\?|[^\/]*@|[^\/]*:(?!\d+\/).*@)/) {
         error("${source}: is a URL with a query string or user name, which would be written to disk; give credentials through the environment (docs/cloud.md)")
     }
-}
-
-def hasGenotypes(settings) {
-    return settings.model in [null, 'genotype']
 }
 
 def checkTogether(settings) {
@@ -129,9 +136,10 @@ def checkCalling(settings) {
     if (settings.tracks && !settings.learn) {
         error('--tracks: applies to learned rates; give --learn too, or leave it out')
     }
-    def genotyping = ['gvcf', 'callable', 'alleles', 'joint', 'haploid_regions', 'context', 'context_model'].find { name -> settings[name] }
-    if (!hasGenotypes(settings) && (genotyping || settings.ploidy == '1')) {
-        error("--model ${settings.model} and --${genotyping ?: 'ploidy'}: exclude each other; use the default model")
+    checkModel(settings)
+    def leastReads = settings.consensus_min_reads?.tokenize(', ')*.toBigInteger()
+    if (leastReads && leastReads != leastReads.toSorted().reverse()) {
+        error("--consensus_min_reads ${settings.consensus_min_reads}: rises; give the largest first: both strands, the better, the weaker")
     }
     def deep = ['normals', 'min_probability'].find { name -> settings[name] }
     if (deep && settings.model != 'low-frequency') {
@@ -145,6 +153,16 @@ def checkCalling(settings) {
     }
     checkContext(settings)
     checkTumor(settings)
+}
+
+// What `bcaller call` would refuse, but only after the counting.
+def checkModel(settings) {
+    def genotyping = ['gvcf', 'callable', 'alleles', 'joint'].find { name -> settings[name] }
+    def haploid = settings.ploidy == '1' ? 'ploidy' : settings.haploid_regions ? 'haploid_regions' : null
+    def refused = [beta: genotyping ?: haploid, 'low-frequency': genotyping][settings.model]
+    if (refused) {
+        error("--model ${settings.model} and --${refused}: exclude each other; use the default model")
+    }
 }
 
 def checkTumor(settings) {
@@ -184,7 +202,7 @@ def normalNames(settings) {
 // The parameters that depend on the sheet's rows.
 def checkSamples(settings, samples, sheet) {
     def sexed = samples.find { sample -> sample.sex }
-    if (!hasGenotypes(settings) && sexed) {
+    if (settings.model == 'beta' && sexed) {
         error("${sheet}, line ${sexed.line}: gives a sex, and --model ${settings.model} has no ploidy; leave it empty, or use the default model")
     }
     (normalNames(settings) - samples*.id).each { name ->
@@ -200,7 +218,7 @@ def checkSamples(settings, samples, sheet) {
     if (tuning && !samples.any { sample -> sample.umi }) {
         error("--${tuning}: applies to samples with UMIs, and ${sheet} has none; fill in its umi column")
     }
-    if (settings.umi_strategy && samples.every { sample -> !sample.umi || sample.umi.duplex }) {
+    if (!(settings.umi_strategy in [null, 'paired']) && samples.every { sample -> !sample.umi || sample.umi.duplex }) {
         error("--umi_strategy: applies to single UMIs, and those of ${sheet} are duplex; leave it out")
     }
 }
