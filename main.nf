@@ -68,7 +68,7 @@ workflow CALL_SAMPLES {
     reference = INPUTS.out.reference
     indexedPopulation = INPUTS.out.population.map { vcfs, indexes -> [indexes ? vcfs : [], indexes] }
     plan = PLAN_SHARDS(reference, regions, alleles, indexedPopulation, flags(settings, ['region', 'shard_size']), versions)
-        .map { listing -> readPlan(listing) }
+        .map { folder -> readPlan(folder) }
 
     prior = settings.population || settings.simulate
         ? BUILD_PRIOR(INPUTS.out.population, plan.map { shards -> shards.prior }, reference, settings, versions)

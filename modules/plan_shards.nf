@@ -12,7 +12,7 @@ process PLAN_SHARDS {
     val versions
 
     output:
-    path 'shards/plan.json'
+    path 'shards'
 
     script:
     """

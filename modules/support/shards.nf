@@ -4,17 +4,17 @@
 include { readJson } from './files.nf'
 
 // The BEDs of each step, the counts that each call shard needs, and the reverse of that.
-def readPlan(listing) {
-    def plan = readJson(listing)
+def readPlan(folder) {
+    def plan = readJson(folder.resolve('plan.json'))
     def users = plan['count'].collectEntries { counted -> [counted, []] }
     plan['call'].each { shard, needed ->
-        needed.each { counted -> users[counted] << listing.resolveSibling(shard) }
+        needed.each { counted -> users[counted] << folder.resolve(shard) }
     }
     return [
-        prior: plan['prior'].collect { name -> listing.resolveSibling(name) },
-        consensus: plan['consensus'].collect { name -> listing.resolveSibling(name) },
-        count: plan['count'].collectEntries { name -> [name, listing.resolveSibling(name)] },
-        called: plan['call'].keySet().collect { name -> listing.resolveSibling(name) },
+        prior: plan['prior'].collect { name -> folder.resolve(name) },
+        consensus: plan['consensus'].collect { name -> folder.resolve(name) },
+        count: plan['count'].collectEntries { name -> [name, folder.resolve(name)] },
+        called: plan['call'].keySet().collect { name -> folder.resolve(name) },
         needs: plan['call'],
         users: users,
     ]
