@@ -61,7 +61,7 @@ workflow CALL_SAMPLES {
     def scoring = flags(settings, ['region'])
     def profiling = flags(
         settings + [whole_genome: !settings.region && !regions],
-        ['model', 'whole_genome', 'min_mapping_quality', 'keep_duplicates', 'default_base_quality'],
+        ['model', 'region', 'whole_genome', 'min_mapping_quality', 'keep_duplicates', 'default_base_quality'],
     )
 
     INPUTS(settings)
@@ -76,7 +76,7 @@ workflow CALL_SAMPLES {
 
     reads = CONSENSUS(INPUTS.out.reads, INPUTS.out.umis, plan.map { shards -> shards.consensus }, reference, settings, versions).reads
     toCount = reads
-        .join(PROFILE(reads, reference, stageable(inputFile('primers', settings.primers)), profiling, versions))
+        .join(PROFILE(reads, reference, stageable(inputFile('primers', settings.primers)), regions, profiling, versions))
         .combine(plan.flatMap { shards -> shards.count.values().toList() })
     counts = COUNT(toCount, prior, reference, alleles, flags(settings, ['model']), 'counts').counts
 

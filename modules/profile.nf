@@ -9,6 +9,7 @@ process PROFILE {
     tuple val(sample), path(reads, stageAs: 'reads/*'), val(url)
     path reference, stageAs: 'reference/*'
     path primers, stageAs: 'primers/*'
+    path regions, stageAs: 'regions/*'
     val options
     val versions
 
@@ -17,7 +18,8 @@ process PROFILE {
 
     script:
     """
-    bcaller-profile -f ${reference[0]} -o profile.json --sample ${quote(sample)} ${fileFlags([primers: primers])} ${options} ${url ? quote(url) : reads[0]}
+    bcaller-profile -f ${reference[0]} -o profile.json --sample ${quote(sample)} \\
+        ${fileFlags([primers: primers, regions_file: regions])} ${options} ${url ? quote(url) : reads[0]}
     """
 
     stub:
