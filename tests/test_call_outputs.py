@@ -52,7 +52,11 @@ def homozygous_at(origin, offsets, contig):
 
 @pytest.mark.parametrize(
     ("name", "length", "last_of_par1", "first_of_par2"),
-    [("X", 155_270_560, 2_699_520, 154_931_044), ("chrX", 156_040_895, 2_781_479, 155_701_383)],
+    [
+        ("X", 155_270_560, 2_699_520, 154_931_044),
+        ("chrX", 156_040_895, 2_781_479, 155_701_383),
+        ("23", 154_259_566, 2_394_410, 153_925_835),
+    ],
 )
 def test_a_male_x_is_diploid_just_in_the_pars(tmp_path, name, length, last_of_par1, first_of_par2):
     origins = (last_of_par1 - 500, first_of_par2 - 500)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy.typing as npt
 import pysam
 
 from bcaller.errors import InputError
+from bcaller.formats.contig_names import MITOCHONDRION, may_be_twins, plain_name
 from bcaller.formats.fasta_index import index_matches
 
 BASES = "ACGTN"
@@ -16,7 +18,6 @@ N = 4  # the code of any letter that is not A, C, G or T
 MAX_CONTIG_LENGTH = 2**31 - 1  # BAM's own limit
 _CODES = bytes(BASES.find(chr(byte).upper()[0]) % 5 for byte in range(256))
 _LEAST_KEPT, _MOST_KEPT = 1 << 18, 1 << 23
-_MITOCHONDRION = ("chrM", "MT", "M", "chrMT")
 
 # Failures reach the user through exceptions, as one line.
 pysam.set_verbosity(0)
@@ -63,12 +64,18 @@ class Reference:
             "copy it again, or re-run `samtools faidx`",
         )
 
+    @cached_property
+    def _by_plain_name(self) -> dict[str, int]:
+        return {plain_name(name): self._numbers[name] for name in reversed(self.names)}
+
     def find(self, name: str) -> int | None:
-        """The contig of this name or, failing that, of its `chr20`/`20` or `chrM`/`MT` twin."""
-        twins = (
-            _MITOCHONDRION if name in _MITOCHONDRION else (name.removeprefix("chr"), f"chr{name}")
-        )
-        return next((self._numbers[each] for each in (name, *twins) if each in self._numbers), None)
+        """The contig of this name or, failing that, of its twin: `chr20`, `20` or an accession."""
+        if name in self._numbers:
+            return self._numbers[name]
+        twin = self._by_plain_name.get(plain_name(name))
+        if twin is None or not may_be_twins(name, self.names[twin], self.lengths[twin]):
+            return None
+        return twin
 
     def match(self, contigs: Mapping[str, int | None], source: object) -> dict[str, int]:
         """Number another file's contigs (name: length, if known), leaving out those we lack.
@@ -82,7 +89,7 @@ class Reference:
                 continue
             if length in (None, self.lengths[number]):
                 matched[name] = number
-            elif name == self.names[number] or name not in _MITOCHONDRION:
+            elif name == self.names[number] or plain_name(name) != MITOCHONDRION:
                 raise InputError(
                     source,
                     f"contig {name} has {length} bases, but {self.lengths[number]} in {self.path}",
