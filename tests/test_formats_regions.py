@@ -124,3 +124,43 @@ def test_region_and_bed_together_give_their_overlap(reference, tmp_path):
     (tmp_path / "a.bed").write_text(CLEAN)
     assert select_regions(reference, [], None) is None
     assert list(select_regions(reference, ["chr1:8-30"], tmp_path / "a.bed")) == [(0, 7, 10)]
+
+
+PICARD_HEADER = "@HD\tVN:1.6\n@SQ\tSN:chr1\tLN:40\n@SQ\tSN:absent\tLN:9\n@PG\tID:x\tCL:a 1 2\n"
+PICARD_ROWS = "chr1\t1\t10\t+\ta\nchr1\t21\t21\t-\tb\nchr1\t31\t30\t+\tempty\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.interval_list", PICARD_HEADER + PICARD_ROWS),
+        ("t.interval_list.gz", PICARD_ROWS),
+        ("renamed.bed.gz", PICARD_HEADER + PICARD_ROWS),
+        ("t.list", "\ufeff" + (PICARD_HEADER + PICARD_ROWS).replace("\n", "\r\n")),
+        ("t.intervals", "# targets\nchr1:1-10\n\n1:21\nabsent:1-5\n"),
+    ],
+)
+def test_lists_that_count_from_one(reference, tmp_path, name, text):
+    path = tmp_path / name
+    path.write_bytes(gzip.compress(text.encode()) if name.endswith("gz") else text.encode())
+    assert list(read_bed(path, reference)) == [(0, 0, 10), (0, 20, 21)]
+
+
+def test_a_gatk_list_has_contigs_and_open_ranges(reference, tmp_path):
+    (path := tmp_path / "t.list").write_text("chr1:31+\nHLA-A*01:01\nlong:1,001-2,000\n")
+    assert list(read_bed(path, reference)) == [(0, 30, 40), (2, 0, 40), (3, 1000, 2000)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (PICARD_HEADER.replace("LN:40", "LN:41") + PICARD_ROWS, "has 41 bases"),
+        (PICARD_HEADER + "chr1\t0\t10\t+\ta\n", "line 5 is not an interval"),
+        ("chr1:5-9\nchr1:0-9\n", "line 2 is not an interval"),
+        ("chr1:5-9\nchr1:5..9\n", "line 2 is not an interval"),
+    ],
+)
+def test_bad_lists(reference, tmp_path, text, message):
+    (path := tmp_path / "t.list").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_bed(path, reference)

@@ -164,3 +164,17 @@ def test_map_layouts(bench, text):
 def test_bad_maps(bench, text, message):
     (path := bench.folder / "bad.map").write_text(text)
     assert message in bench.refusal("--genetic-map", path, bench.vcf([row(1, "A", "C")]))
+
+
+@pytest.mark.parametrize("names", [("X", "X", "X"), ("23", "chrX_par1", "X_PAR2")])
+def test_the_three_maps_of_x_are_joined(tmp_path, capsys, names):
+    bench, options = Workbench(tmp_path, capsys, {"chrX": "ACGT" * 250}), []
+    for name, start in zip(names, (301, 1, 601), strict=True):
+        path = tmp_path / f"from{start}.gmap"
+        path.write_text(f"pos\tchr\tcM\n{start}\t{name}\t0\n{start + 200}\t{name}\t2\n")
+        options += ["--genetic-map", path]
+    vcf = bench.vcf([row(1, "A", "C", contig="chrX")], lengths={})
+    found = bench.prior(*options, *options[:2], vcf).centimorgans(0, np.arange(0, 900, 100))
+    np.testing.assert_allclose(found, [0, 1, 2, 2.0001, 3.0001, 4.0001, 4.0002, 5.0002, 6.0002])
+    (rival := tmp_path / "rival.gmap").write_text("pos\tchr\tcM\n350\tX\t0\n550\tX\t1\n")
+    assert "in another file too" in bench.refusal(*options, "--genetic-map", rival, vcf)

@@ -21,6 +21,8 @@ _PLINK_COLUMNS = (0, 3, 2)
 # Of the contig, the position and the distance.
 _HEADINGS = (r"#?chr.*", r"#?(pos|bp).*", r"(genetic_?)?(map|cm|map\(cm\))")
 _CONTIG_IN_NAME = re.compile(r"chr(\d+|[XY])(?![a-z\d])", re.IGNORECASE)
+# PLINK numbers X 23. HapMap names its pseudoautosomal parts apart.
+_PART_OF_X = re.compile(r"(chr)?(23|X)([_.-]?(non_?)?par\d?)?", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +39,7 @@ def interpolate(points: Array, positions: Array) -> Array:
 
 def read_maps(paths: Sequence[Path], reference: Reference) -> dict[int, Array]:
     """Each contig's MAP_POINT records: 0-based, ascending, and never falling."""
-    maps: dict[int, Array] = {}
+    pieces: dict[int, dict[bytes, tuple[Array, str]]] = defaultdict(dict)
     foreign = []
     for path in paths:
         numbers: dict[str, array[float]] = defaultdict(lambda: array("d"))
@@ -47,20 +49,34 @@ def read_maps(paths: Sequence[Path], reference: Reference) -> dict[int, Array]:
             raise InputError(path, "has no rows of a genetic map", "see docs/prior.md for layouts")
         for name, values in numbers.items():
             contig = reference.find(name)
-            if contig is None and name.removeprefix("chr") == "23":
+            if contig is None and _PART_OF_X.fullmatch(name):
                 contig = reference.find("X")
             if contig is None:
                 foreign.append(name)
                 continue
             source = f"{path}, contig {name}"
             points = _points(np.array(values).reshape(-1, 2), reference.lengths[contig], source)
-            if not np.array_equal(maps.setdefault(contig, points), points):
-                raise InputError(source, "has a map in another file too", "give one for a contig")
-    if foreign and not maps:
+            pieces[contig][points.tobytes()] = points, source  # a map given twice counts once
+    if foreign and not pieces:
         raise reference.mismatch(foreign, examples(map(str, paths)))
     if foreign:
         log.warning("left out maps of contigs that the reference lacks: %s", examples(foreign))
-    return maps
+    return {contig: _join([*each.values()]) for contig, each in pieces.items()}
+
+
+def _join(pieces: list[tuple[Array, str]]) -> Array:
+    """One map from those of a contig's parts, such as X's three, which may each start at 0 cM."""
+    (joined, _), *later = sorted(pieces, key=lambda piece: piece[0]["position"][0])
+    for points, source in later:
+        beyond = points[points["position"] > joined["position"][-1]]
+        rivals = joined["position"] >= points["position"][0]
+        if 2 * len(beyond) <= len(points) or 2 * rivals.sum() >= len(joined):
+            raise InputError(source, "has a map in another file too", "give one for each stretch")
+        if beyond["centimorgans"][0] < joined["centimorgans"][-1]:
+            start = interpolate(joined, beyond["position"][:1])
+            beyond["centimorgans"] += start - beyond["centimorgans"][0]
+        joined = np.concatenate([joined, beyond])
+    return joined
 
 
 def _rows(path: Path) -> Iterator[tuple[str, float, float]]:

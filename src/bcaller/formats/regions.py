@@ -1,7 +1,6 @@
 """Sets of genome intervals, from `-r` and `-R`."""
 
 import logging
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,12 +9,10 @@ import numpy as np
 import numpy.typing as npt
 
 from bcaller.errors import InputError
+from bcaller.formats.intervals import RANGE, range_bounds, read_intervals
 from bcaller.formats.reference import Reference, examples
-from bcaller.formats.tables import read_rows
 
 _STRIDE = 1 << 32  # contigs lie this far apart on one line, so set operations need no loop
-_RANGE = re.compile(r"(.+):([\d,]*\d)(?:(-)([\d,]*\d)?)?")
-_WHOLE_NUMBER = re.compile(r"(\d+|\d{1,3}(?:,\d{3})+)(?:\.0{1,2})?", re.ASCII)
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +118,7 @@ def parse_region(text: str, reference: Reference) -> Span:
     contig = reference.find(text)  # first, since a name may itself hold a colon
     if contig is not None:
         return Span(contig, 0, reference.lengths[contig])
-    parts = _RANGE.fullmatch(text)
+    parts = RANGE.fullmatch(text)
     contig = reference.find(parts[1]) if parts else None
     if parts is None or contig is None:
         raise InputError(
@@ -130,8 +127,7 @@ def parse_region(text: str, reference: Reference) -> Span:
             "write it as contig or contig:start-end",
         )
     length = reference.lengths[contig]
-    first = int(parts[2].replace(",", ""))
-    last = int(parts[4].replace(",", "")) if parts[4] else length if parts[3] else first
+    first, last = range_bounds(parts, length)
     if not 1 <= first <= min(last, length):
         raise InputError(
             f"region {text}", "is empty or off the contig", f"use positions from 1 to {length}"
@@ -140,24 +136,11 @@ def parse_region(text: str, reference: Reference) -> Span:
 
 
 def read_bed(path: Path, reference: Reference) -> Regions:
-    """Read a BED in any order. Intervals on contigs that the reference lacks are left out."""
-    rows: list[tuple[str, int, int, int]] = []
-    for line, cells in read_rows(path):
-        if cells[0].startswith("#") or cells[0].partition(" ")[0] in ("track", "browser"):
-            continue
-        bounds = [_WHOLE_NUMBER.fullmatch(cell) for cell in cells[1:3]]
-        numbers = [int(bound[1].replace(",", "")) for bound in bounds if bound]
-        if len(numbers) == 2 and numbers[0] <= numbers[1]:
-            rows.append((cells[0], numbers[0], numbers[1], line))
-        elif rows or reference.find(cells[0].partition(" ")[0]) is not None:  # else a title
-            raise InputError(
-                path,
-                f"line {line} is not an interval: {' '.join(cells[:3])[:80]}",
-                "write contig, start and end, with start no greater than end",
-            )
+    """Read a file of intervals in any order. Those on contigs that we lack are left out."""
+    rows = read_intervals(path, reference)
     if not rows:
         raise InputError(path, "has no intervals", "write contig, start and end on each line")
-    names = dict.fromkeys(row[0] for row in rows)
+    names = dict.fromkeys(row.contig for row in rows)
     contigs = {name: number for name in names if (number := reference.find(name)) is not None}
     if not contigs:
         raise reference.mismatch(names, path)
