@@ -1,4 +1,4 @@
-"""Check a BAI (SAM specification, section 5.2), which has no checksum and which htslib trusts."""
+"""Find a reads file's index, and check a BAI, which has no checksum and which htslib trusts."""
 
 from pathlib import Path
 
@@ -12,12 +12,27 @@ _MAGIC = b"BAI\1"
 _LEVELS, _LAST_BIN, _COUNTS_BIN = 5, 37448, 37450
 
 
-def check_bai(reads: Path) -> None:
-    """Each that htslib might take for this file."""
-    for path in filter(Path.is_file, (Path(f"{reads}.bai"), reads.with_suffix(".bai"))):
-        data = np.fromfile(path, np.uint8)
-        if data[:4].tobytes() == _MAGIC and not _is_sound(data):
-            raise InputError(path, "is a corrupt index", "run `samtools index` again")
+def indexes_beside(reads: Path, kinds: tuple[str, ...]) -> list[Path]:
+    """Best first: x.bam.bai before x.bai, and those beside a link before its target's."""
+    names = (
+        Path(f"{stem}.{suffix}")
+        for place in (reads, reads.resolve())
+        for stem in (place, place.with_suffix(""))
+        for kind in kinds
+        for suffix in (kind, kind.upper())
+    )
+    return [path for path in dict.fromkeys(names) if path.is_file()]
+
+
+def is_bai(index: Path) -> bool:
+    with index.open("rb") as handle:
+        return handle.read(len(_MAGIC)) == _MAGIC
+
+
+def check_bai(index: Path) -> None:
+    """By the SAM specification, section 5.2. Another kind of index passes."""
+    if is_bai(index) and not _is_sound(np.fromfile(index, np.uint8)):
+        raise InputError(index, "is a corrupt index", "run `samtools index` again")
 
 
 @inline

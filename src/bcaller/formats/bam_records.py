@@ -49,7 +49,8 @@ ANYWHERE = (-2, 0, 0)  # in place of a span: every record, in any order
 
 _ARRAY, _STRING, _HEX = b"BZH"
 _LONG_CIGAR = int.from_bytes(b"CG", "little")
-_LONG_CIGAR_TYPE = int.from_bytes(b"BI", "little")
+# The specification has unsigned numbers; htsjdk writes signed ones.
+_LONG_CIGAR_TYPES = tuple(int.from_bytes(kind, "little") for kind in (b"BI", b"Bi"))
 _VALUE_SIZES = np.zeros(256, np.int64)
 _VALUE_SIZES[list(b"AcCsSiIfd")] = 1, 1, 1, 2, 2, 4, 4, 4, 8
 
@@ -141,7 +142,7 @@ def _describe(data: Array, offset: int, size: int, record: Record) -> bool:
     record["sequence"], record["length"] = sequence, length
     if operations == 2 and load_uint32(data, offset + cigar) == length << 4 | SOFT_CLIP:
         tag = find_tag(data, record, _LONG_CIGAR)  # where a CIGAR too long for its field is kept
-        if tag >= 0 and load_uint16(data, tag) == _LONG_CIGAR_TYPE:
+        if tag >= 0 and load_uint16(data, tag) in _LONG_CIGAR_TYPES:
             cigar, operations = tag + 6 - offset, load_uint32(data, tag + 2)
     query_bases = reference_bases = 0
     for index in range(0 if flag & UNMAPPED else operations):

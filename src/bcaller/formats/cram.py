@@ -1,14 +1,37 @@
-"""Whether a CRAM's index reaches its last reads, from the CRAM specification's layouts."""
+"""A CRAM's index, and whether it reaches the last reads, by the CRAM specification's layouts."""
 
 import gzip
+import logging
 import zlib
 from pathlib import Path
 from typing import Any
 
+import pysam
+from pysam.utils import SamtoolsError
+
+from bcaller.formats import bgzf
 from bcaller.formats.remote import Location
 
 _VERSION_AT, _FIRST_CONTAINER = 4, 26
 _NO_CONTIG = b"\xff" * 4  # how -1 begins, in a container of unplaced reads and in the end marker
+
+log = logging.getLogger(__name__)
+
+
+def is_cram(path: Path) -> bool:
+    with path.open("rb") as handle:
+        return handle.read(4) == b"CRAM"
+
+
+def write_crai(path: Path, folder: Path) -> Path:
+    """For a CRAM that has only a BAI, as Picard and GATK write it and htslib cannot read it."""
+    log.info("%s has only a BAI, so it is indexed again; `samtools index` would save that", path)
+    index = folder / "reads.crai"
+    try:
+        pysam.index("-o", str(index), str(path.absolute()))
+    except SamtoolsError as error:
+        raise bgzf.damaged(path) from error
+    return index
 
 
 def _integer(handle: Any, most: int = 4) -> int:
@@ -20,8 +43,6 @@ def _integer(handle: Any, most: int = 4) -> int:
 
 def index_is_complete(path: Location, index: Path | None) -> bool:
     """Whether no placed reads follow the last container that the .crai lists."""
-    if isinstance(path, Path):
-        index = next(filter(Path.exists, (Path(f"{path}.crai"), path.with_suffix(".crai"))), None)
     with path.open("rb") as handle:
         version = handle.read(_FIRST_CONTAINER)[_VERSION_AT]
         if index is None or version not in (2, 3):

@@ -1,5 +1,7 @@
 """Which of a file's read groups are one sample's."""
 
+import functools
+import logging
 from collections.abc import Sequence
 
 from bcaller.errors import InputError
@@ -8,6 +10,8 @@ from bcaller.formats.remote import Location
 from bcaller.formats.vcf_output import check_sample_name
 
 ReadGroups = Sequence[dict[str, str]]  # a header's @RG lines
+
+log = logging.getLogger(__name__)
 
 
 def sample_names(groups: ReadGroups) -> list[str]:
@@ -21,7 +25,14 @@ def choose_sample(groups: ReadGroups, wanted: str | None, path: Location) -> str
         raise InputError(
             path, f"holds {len(names)} samples ({examples(names)})", "choose one with --sample"
         )
+    if wanted and names and wanted not in names:
+        _warn_of_renaming(str(path), names[0], wanted)
     return check_sample_name(wanted or (names[0] if names else path.stem), path)
+
+
+@functools.cache  # each step of a run chooses the sample anew
+def _warn_of_renaming(path: str, own: str, given: str) -> None:
+    log.warning("%s: its reads are of sample %s, but are named %s here", path, own, given)
 
 
 def groups_of(groups: ReadGroups, sample: str) -> list[dict[str, str]]:

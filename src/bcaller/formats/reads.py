@@ -15,7 +15,7 @@ import pysam
 
 from bcaller.errors import InputError
 from bcaller.formats import bam_records, bgzf, cram
-from bcaller.formats.bam_index import check_bai
+from bcaller.formats.bam_index import check_bai, indexes_beside, is_bai
 from bcaller.formats.hfile import source_failures
 from bcaller.formats.htslib import HtslibError, IndexedFile
 from bcaller.formats.inflate import inflate_from
@@ -23,6 +23,7 @@ from bcaller.formats.record_stream import BATCH_BYTES, STEP_BYTES, RecordStream,
 from bcaller.formats.reference import BASES, N, Reference
 from bcaller.formats.regions import Span
 from bcaller.formats.remote import Location, RemoteError, Url
+from bcaller.formats.sam_header import tidy_header
 from bcaller.jit import Array
 
 Result = TypeVar("Result")
@@ -31,36 +32,35 @@ _MAX_DIGESTED = 1 << 22  # bases of a contig whose checksum is quick to compute
 _LETTERS = np.frombuffer(BASES.encode(), np.uint8)
 
 
-def _check_header(path: Location, header: pysam.AlignmentHeader) -> None:
-    remedy = "repair it with `samtools reheader`"
-    try:
-        fields = header.to_dict()
-    except (AssertionError, ValueError, KeyError) as error:  # as pysam reports a bad line
-        raise InputError(path, f"has a malformed header ({str(error)[:100]})", remedy) from error
-    if not fields.get("SQ"):
-        raise InputError(path, "has no aligned reads", "align them to the reference")
-    # Records number their contigs by BAM's binary list, which the text only repeats.
-    listed = list(zip(header.references, header.lengths, strict=True))
-    if [(line.get("SN"), line.get("LN")) for line in fields["SQ"]] != listed:
-        raise InputError(path, "has @SQ lines that differ from its list of contigs", remedy)
-    if not all(line.get("ID") for line in fields.get("RG", [])):
-        raise InputError(path, "has an @RG line with no ID", remedy)
+def _no_index(path: Location) -> InputError:
+    return InputError(
+        path, "has no readable index", "sort it if need be, then run `samtools index`"
+    )
+
+
+class OpenReads:
+    """What an open file tells before its first record."""
+
+    def __init__(self, path: Location, file: pysam.AlignmentFile) -> None:
+        self.header = tidy_header(path, file.header)
+        self.is_bam, self.is_cram = file.is_bam, file.is_cram
+        self.has_index, self.tell = file.has_index, file.tell
 
 
 @contextmanager
-def open_header(
-    path: Location, opener: Callable[[], pysam.AlignmentFile]
-) -> Iterator[pysam.AlignmentFile]:
+def open_header(path: Location, opener: Callable[[], pysam.AlignmentFile]) -> Iterator[OpenReads]:
     """A file of aligned reads, with failures to read its header put in plain words."""
-    if isinstance(path, Path):
-        check_bai(path)
     try:
+        if isinstance(path, Path) and not cram.is_cram(path):
+            for index in indexes_beside(path, ("bai",)):
+                check_bai(index)
         with source_failures(), opener() as file:
-            _check_header(path, file.header)
-            yield file
+            yield OpenReads(path, file)
     except (OSError, ValueError, NotImplementedError) as error:
         if "truncated" in str(error):
             raise bgzf.damaged(path) from error
+        if "unable to open index file" in str(error):
+            raise _no_index(path) from error
         raise InputError(path, "is not a readable BAM or CRAM", "check the file") from error
 
 
@@ -78,6 +78,8 @@ class ReadsFile:
             self._folder = tempfile.TemporaryDirectory()
             self._address, self._index = path.address, path.copy_index(Path(self._folder.name))
             check_bai(self._index)
+        elif path.is_file():
+            self._index = self._find_index(path)
         header, self.is_cram = self._read_header()
         self.names = [line["SN"] for line in header.get("SQ", [])]
         self.read_groups: list[dict[str, str]] = header.get("RG", [])
@@ -96,6 +98,15 @@ class ReadsFile:
             self._check_index()
         except HtslibError as error:
             raise bgzf.damaged(path) from error
+
+    def _find_index(self, path: Path) -> Path | None:
+        is_cram = cram.is_cram(path)
+        indexes = indexes_beside(path, ("crai", "bai") if is_cram else ("csi", "bai"))
+        usable = [index for index in indexes if not (is_cram and is_bai(index))]
+        if indexes and not usable:
+            self._folder = tempfile.TemporaryDirectory()
+            return cram.write_crai(path, Path(self._folder.name))
+        return next(iter(usable), None)
 
     def _attempt(self, action: Callable[[], Result]) -> Result:
         """A remote file that cannot be read is reported as that, and never as damaged."""
@@ -180,9 +191,7 @@ class ReadsFile:
         if not (is_bam or is_cram) or (not indexed and order in ("queryname", "unsorted")):
             raise unsorted(self.path)
         if not indexed:
-            raise InputError(
-                self.path, "has no readable index", "sort it if need be, then run `samtools index`"
-            )
+            raise _no_index(self.path)
         return header, is_cram
 
     def _reference_by_our_names(self) -> str:

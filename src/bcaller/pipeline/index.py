@@ -7,6 +7,7 @@ from pysam.utils import SamtoolsError
 
 from bcaller.errors import InputError
 from bcaller.formats import bgzf
+from bcaller.formats.cram import is_cram
 from bcaller.formats.output import staged
 
 
@@ -31,8 +32,7 @@ def index_fasta(fasta: Path, folder: Path) -> None:
 
 def index_reads(reads: Path, folder: Path, threads: int = 1) -> None:
     """Write NAME.crai for a CRAM, and NAME.csi for a BAM, since that fits any contig length."""
-    with reads.open("rb") as handle:
-        suffix = "crai" if handle.read(4) == b"CRAM" else "csi"
+    suffix = "crai" if is_cram(reads) else "csi"
     with staged(folder / f"{reads.name}.{suffix}") as index:
         try:
             # Indexing alone would accept a file cut between two blocks.
