@@ -150,7 +150,7 @@ def test_records_that_call_nothing_are_ignored(case):
         "7 A a 1/1",
         "8 C <DEL> 0/1",
         "9 G G]chr2:5] 0/1",
-        "chr1 10 . C T . . . AD 1,2",
+        "chr1 10 . C <DUP> . . . AD 1,2",
     ]
     summary = case.summary(["2 A G 0/1"], calls)
     assert (summary["all"]["f1"], summary["skipped"]["query"]["symbolic"]) == (1, 2)
@@ -333,3 +333,17 @@ def test_labels_of_real_indels_agree_with_happy(shared, tmp_path):
 
     expected = labels(theirs)
     assert len(expected & labels(tmp_path / "annotated.vcf.gz")) >= 0.99 * len(expected) > 9000
+
+
+@pytest.mark.parametrize(
+    ("calls", "message"),
+    [
+        (["chr1 2 . A G . PASS . AD 1,2"], "has no GT at chr1:2"),
+        (["2 A G 0/1", "chr1 10 . C T . . . AD 1,2"], "has no GT at chr1:10"),
+        (["2 A G ./.", "10 C T ."], "has only missing genotypes"),
+    ],
+)
+def test_calls_without_genotypes_are_refused(case, capsys, calls, message):
+    assert case.status(["2 A G 0/1"], calls) == 1
+    assert message in capsys.readouterr().err
+    assert not case.output.exists()

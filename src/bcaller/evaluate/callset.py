@@ -34,7 +34,9 @@ RECORD = np.dtype(
     align=True,
 )
 _TEXTS = ("line", "ref", "first", "second")
+_NO_CALLS = ("", ".", "./.", ".|.")
 _BLANKS = "\t.\t.\t."  # QUAL, FILTER and INFO of a truth record
+_GIVE_GENOTYPES = "give each record a GT, such as 0/1 for a somatic call"
 _IS_LETTER = np.array([bytes([byte]).isalpha() for byte in range(256)])
 
 log = logging.getLogger(__name__)
@@ -58,6 +60,7 @@ class CallSet:
         self.reader = reader
         self.skipped = Counter({"symbolic": 0, "unknown_contig": 0})
         self._column, self._is_truth = column, is_truth
+        self._has_variants = self._has_genotypes = False  # among the passing records
         self._pieces: dict[int, list[tuple[int, int]]] = defaultdict(list)
 
     def __enter__(self) -> Self:
@@ -94,6 +97,9 @@ class CallSet:
                 self._records.write(calls.records.tobytes())
                 self._texts.write(calls.data.data)
         self._texts.flush()
+        # In a cohort, a sample with no reads is like this.
+        if self._has_variants and not self._has_genotypes and len(self.reader.samples) == 1:
+            raise InputError(self.reader.path, "has only missing genotypes", _GIVE_GENOTYPES)
         unknown = [name for name, contig in found.items() if contig is None]
         if unknown and len(unknown) == len(found):
             raise reference.mismatch(unknown, self.reader.path)
@@ -122,8 +128,13 @@ class CallSet:
         if not self.reader.samples:
             raise InputError(self.reader.path, "has no genotypes", "give a VCF with a sample")
         sample, genotypes = sample_column(piece, self._column)
+        self._require_genotypes(piece)
         first, second = called_alleles(self.reader.path, piece, genotypes)[1]
         passing = piece.passing
+        if (variants := passing & _names_a_variant(piece)).any():
+            self._has_variants = True
+        if not np.any([genotypes[variants].equals(each) for each in _NO_CALLS], axis=0).all():
+            self._has_genotypes = True
         keep = (first.lengths + second.lengths > 0) & (passing | (not self._is_truth))
         symbolic = keep & (_is_symbolic(first) | _is_symbolic(second))
         rows = np.flatnonzero(keep & ~symbolic)
@@ -147,6 +158,20 @@ class CallSet:
             records[field][:, 0] = text.starts[rows] + moved
             records[field][:, 1] = text.ends[rows] + moved
         return piece.contig, Calls(records, lines.data), int(symbolic.sum())
+
+    def _require_genotypes(self, piece: VcfRecords) -> None:
+        """A record without a GT would count as no call, and the file would score nothing."""
+        lacking = ~piece.formats.fields(":", 2)[0].equals("GT") & _names_a_variant(piece)
+        if lacking.any():
+            raise InputError(
+                self.reader.path,
+                f"has no GT at {piece.contig}:{piece.positions[lacking.argmax()] + 1}",
+                _GIVE_GENOTYPES,
+            )
+
+
+def _names_a_variant(piece: VcfRecords) -> Array:
+    return ~_is_symbolic(piece.alts.fields(",", 2)[0])
 
 
 def _is_symbolic(alleles: Text) -> Array:

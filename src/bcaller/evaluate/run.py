@@ -52,6 +52,8 @@ def evaluate(
     truth_reader, query_reader = VcfReader(truth), VcfReader(calls)
     column = choose_sample(query_reader, options.sample, "--sample")
     sample = query_reader.samples[column] if query_reader.samples else None
+    if sample and options.sample not in (None, sample):
+        log.warning("%s: its only sample is %s, not %s", calls, sample, options.sample)
     truth_name = options.truth_sample or options.sample or sample
     truth_column = choose_sample(truth_reader, truth_name, "--truth-sample")
     inputs = [fasta, truth, calls, options.confident, options.bed]
