@@ -103,6 +103,22 @@ def test_index_of_another_file(tmp_path):
     assert lines_of(VcfReader(path).records(ranges)) == joined(ROWS[::2])
 
 
+@pytest.mark.parametrize("form", ["tbi", "csi", "indexed-bcf"])
+@pytest.mark.parametrize(
+    "rows", [ROWS, ROWS[:-50], ROWS + ROWS[-50:]], ids=["same", "less", "more"]
+)
+def test_an_older_index_is_used_if_it_fits(tmp_path, caplog, monkeypatch, form, rows):
+    monkeypatch.setattr(vcf_input, "LEAST_WITH_OLDER_INDEX", 0)
+    path = write_vcf(tmp_path / "a", TEXT, form)
+    if rows is not ROWS:
+        text = vcf_text(LENGTHS, rows, ["s 1", "s2"])
+        write_vcf(tmp_path / "a", text, "bcf" if "bcf" in form else "bgzip")
+    (index,) = tmp_path.glob(f"{path.name}.*")
+    os.utime(index, (0, 0))
+    assert (VcfReader(path).indexed_contigs() is not None) == (rows is ROWS)
+    assert ("index it again" in caplog.text) == (rows is not ROWS)
+
+
 @pytest.mark.parametrize(
     "line", ["c 1 . A C . . .", "c\tx\t.\tA\tC\t.\t.\t.", "c\t1.5\t.\tA\tC\t.\t.\t.", "c\t1\t.\tA"]
 )

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import logging
 import os
 import re
 import subprocess
@@ -10,6 +11,7 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import cast
@@ -22,17 +24,22 @@ from bcaller.formats import bgzf
 from bcaller.formats.inflate import inflate_blocks
 from bcaller.formats.reference import MAX_CONTIG_LENGTH
 from bcaller.formats.text import Text
+from bcaller.formats.vcf_index import index_fits
 from bcaller.jit import Array
 
 # For each contig, by the file's own name: a 0-based start and an end, None for no limit.
 Ranges = Mapping[str, tuple[int, int | None]]
 
 PIECE_BYTES = 1 << 22
+# A smaller file is quick to read whole, and an edit too often leaves its compressed size as it was.
+LEAST_WITH_OLDER_INDEX = 1 << 22
 MAX_LINE_BYTES = 1 << 28
 _BCF_MAGIC = b"BCF\x02"
 _BCF_PREAMBLE = 9  # the magic, a minor version and the length of the header's text
 _BCFTOOLS_VIEW = "import sys, pysam.bcftools as b; b.view(*sys.argv[1:], catch_stdout=False)"
 _CONTIG = re.compile(r"##contig=<(?=(?:.*,)?ID=([^,>]+))(?:(?:.*,)?length=(\d+))?")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -85,8 +92,8 @@ class VcfReader:
         return self.records()
 
     def indexed_contigs(self) -> list[str] | None:
-        """The contigs that the index lists; None if there is none as new as the file."""
-        index = self._index()
+        """The contigs that the index lists; None if there is none that fits the file."""
+        index = self._index
         if index is None:
             return None
         try:
@@ -190,15 +197,28 @@ class VcfReader:
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 raise bgzf.damaged(self.path) from error
 
+    @cached_property
     def _index(self) -> str | None:
         with self.path.open("rb") as handle:
             if not bgzf.is_bgzf(handle.read(18)):
                 return None
-        names = (f"{self.path}.{kind}" for kind in (("csi",) if self.is_bcf else ("csi", "tbi")))
-        # An index of an earlier version of the file would lose records without a sign.
-        written = int(self.path.stat().st_mtime)
-        found = (name for name in names if Path(name).is_file())
-        return next((name for name in found if Path(name).stat().st_mtime >= written), None)
+        kinds = ("csi",) if self.is_bcf else ("csi", "tbi")
+        found = [index for kind in kinds if (index := Path(f"{self.path}.{kind}")).is_file()]
+        if not found:
+            return None
+        # An index of an earlier version of the file would lose records without a sign. But most
+        # that are older were only downloaded first.
+        index = max(found, key=lambda index: index.stat().st_mtime)
+        if index.stat().st_mtime >= int(self.path.stat().st_mtime):
+            return str(index)
+        if self.path.stat().st_size < LEAST_WITH_OLDER_INDEX:
+            log.info("%s is older than its file, which is small and is read whole", index)
+        elif index_fits(self.path, index):
+            log.info("%s is older than its file, but fits it and is used", index)
+            return str(index)
+        else:
+            log.warning("%s does not fit its file, which is read whole; index it again", index)
+        return None
 
     def _check_end(self) -> None:
         """htslib reads a file that was cut between two blocks without complaint."""
@@ -211,7 +231,7 @@ class VcfReader:
     def _through_index(self, ranges: Ranges) -> Iterator[bytes]:
         self._check_end()
         try:
-            with pysam.TabixFile(str(self.path), index=self._index(), encoding="utf-8") as tabix:
+            with pysam.TabixFile(str(self.path), index=self._index, encoding="utf-8") as tabix:
                 for name, (start, end) in ranges.items():
                     # In braces, htslib takes a name whole, whatever colons it holds.
                     lines = tabix.fetch(region=f"{{{name}}}:{start + 1}-{end or ''}")
