@@ -166,7 +166,7 @@ def test_order_threads_and_piece_edges_change_nothing(bench, monkeypatch):
         ("AF=0.25,1e-4", [(1250, 5000), (0.5, 5000)]),
         ("AF=.,0.5", [(5, 5000), (2500, 5000)]),
         ("RS=1;CAF=0.75,.,0.25;COMMON", [(5, 5000), (1250, 5000)]),
-        ("FREQ=Small:0.5,0.5,.|GnomAD:0.9,0.1,.|Other:0.8,0,0.2", [(500, 5000), (1000, 5000)]),
+        ("FREQ=Small:0.5,0.5,.|GnomAD:0.9,0.1,.|TOMMO:0.8,0,0.2", [(500, 5000), (1000, 5000)]),
         *(
             (info, [(5, 5000)] * 2)
             for info in (".", "AC=1,2", "AC=3;AN=9", "AC=7,-1;AN=2", "AF=2,3")
@@ -176,7 +176,7 @@ def test_order_threads_and_piece_edges_change_nothing(bench, monkeypatch):
 def test_dialects(bench, info, expected):
     prior = bench.prior(bench.vcf([row(1, "A", "C,G", info), row(2, "C", "T", "AC=1;AN=2")]))
     assert [each[3:] for each in bench.listing(prior)] == [*expected, (1, 2)]
-    assert ("taken as rare" in bench.messages) == ((5, 5000) in expected)
+    assert ("only listed" in bench.messages) == ((5, 5000) in expected)
 
 
 genotype = st.lists(st.sampled_from([".", "0", "0", "1", "2", "11"]), min_size=1, max_size=3)

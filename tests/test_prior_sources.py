@@ -27,33 +27,35 @@ def source(bench, name, *rows):
     return bench.vcf(rows, lengths={}, infos=name.split())
 
 
+def backbone(total):
+    """Common SNPs and a singleton, which show that a source is whole and how large it is."""
+    common = [snp(at, f"AC={total // 2};AN={total}") for at in range(5, 13005, 500)]
+    return [*common, snp(13004, f"AC=1;AN={total}")]
+
+
 def counts(bench, *arguments):
     return {each[0]: each[3:] for each in bench.listing(bench.prior(*arguments))}
 
 
 @settings(max_examples=15)
 @given(st.integers(0, 999))
-def test_pooling_equals_the_slow_version_in_any_order_and_grouping(bench, seed):
+def test_pooling_adds_whole_sources_in_any_order_and_grouping(bench, seed):
     chance, totals = random.Random(seed), [20, 600, 5000]
-    places = chance.sample(range(1, 13000), 8)
+    places = chance.sample(range(10, 13000, 10), 8)
     listed = [{at: chance.randrange(4) for at in chance.sample(places, 3)} for _ in totals]
     files = [
-        source(bench, f"S{total}", *(snp(at, f"AC={ac};AN={total}") for at, ac in part))
+        source(
+            bench,
+            f"S{total}",
+            *(snp(at, f"AC={ac};AN={total}") for at, ac in part),
+            *backbone(total),
+        )
         for total, each in zip(totals, listed, strict=True)
         for part in ([*each.items()][:2], [*each.items()][1:])
     ]
-    expected = {
-        at: (
-            sum(each.get(at, 0) for each in listed),
-            sum(
-                total
-                for total, each in zip(totals, listed, strict=True)
-                if any((other - 1) // 4096 == (at - 1) // 4096 for other in each)
-            ),
-        )
-        for at in set().union(*listed)
-    }
-    assert counts(bench, *files) == expected
+    found = counts(bench, *files)
+    for at in set().union(*listed):
+        assert found[at] == (sum(each.get(at, 0) for each in listed), sum(totals))
     whole = bench.prior(*files)
     chance.shuffle(files)
     assert bench.prior(bench.build(*files[:3]), *files[2:]).identity == whole.identity
@@ -62,19 +64,19 @@ def test_pooling_equals_the_slow_version_in_any_order_and_grouping(bench, seed):
 
 
 def test_what_silence_counts_for(bench):
-    large = source(bench, "large", snp(1, "AC=100;AN=100000"))
+    large = source(bench, "large", snp(1, "AC=100;AN=100000"), *backbone(100000)[:10])
     deletion = row(3, "GT", "G", "AC=1;AN=20")
     lab = [snp(1, "AC=2;AN=20"), snp(2, "AC=1;AN=20"), deletion, snp(50, "AC=15;AN=20")]
-    lab = source(bench, "lab", *lab, snp(9000, "AC=1;AN=20"))
-    catalogue = source(bench, "RS", snp(1, "."), snp(60, "."), snp(9001, "."))
-    assert counts(bench, large, lab, catalogue) == {
+    lab = source(bench, "lab", *lab, snp(8000, "AC=1;AN=20"))
+    catalogue = source(bench, "RS", snp(1, "."), snp(9001, "."))
+    found = counts(bench, large, lab, catalogue)
+    assert {at: each for at, each in found.items() if at % 500 != 5} == {
         1: (102, 100020),
-        2: (1, 100020),
-        3: (1, 20),  # the large source has no indels
+        2: (1, 1020),  # the large source has nothing rarer than 1 in 1,000
+        3: (1, 20),  # nor any indel
         50: (15, 20),  # too common for it to have missed by chance
-        60: (5, 105020),
-        9000: (1, 20),
-        9001: (5, 5020),
+        8000: (1, 20),  # past its last allele
+        9001: (5, 5000),
     }
 
 

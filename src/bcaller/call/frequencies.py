@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bcaller.count.schema import SNP_RATE, find_keys
+from bcaller.count.schema import SNP_RATE
 from bcaller.formats.reference import N, Reference
 from bcaller.formats.regions import Span
 from bcaller.jit import Array
 
 if TYPE_CHECKING:
-    from bcaller.prior.schema import Known, Prior
+    from bcaller.prior.schema import Prior
 
 LEVELS = ("windows", "triplets", "frequencies", "haplotypes")  # each adds to the one before
 _MARGIN = 1024  # a locus may reach past the span
@@ -63,11 +63,6 @@ class Population:
     def _bases(self) -> Array:
         return self._reference.fetch(*self._span)
 
-    @cached_property
-    def _known(self) -> "Known":
-        assert self._prior
-        return self._prior.known(self._span._replace(start=max(self._span.start, 0)))
-
     def _substitutions(self, alleles: Array) -> tuple[Array, Array, Array]:
         """Whether each allele is a SNP and, if it is, its triplet ([3, allele]) and its ALT."""
         is_snp = (alleles["deleted"] == 1) & (alleles["inserted"] == 1)
@@ -87,21 +82,26 @@ class Population:
             np.zeros(len(rows)),
             np.zeros(len(rows)),
         )
+        plain = rows["rate"] * np.where(is_snp, 3 * shares, 1)
         if prior is None:
-            return Frequencies(
-                rows["rate"] * np.where(is_snp, 3 * shares, 1), counts, totals, totals
-            )
+            return Frequencies(plain, counts, totals, totals)
         local = prior.local(self._span.contig, rows["position"])
         if self._level >= LEVELS.index("triplets"):
             shares = prior.triplets[(*triplets, alts)]
         diversity = prior.heterozygosity / (3 * SNP_RATE)  # of this species, over that of people
         factors = np.where(is_snp, 3 * shares * local.snp_factor, local.indel_factor) * diversity
-        rates = np.minimum(rows["rate"] * factors, _MAX_RATE)
-        if self._level >= LEVELS.index("frequencies"):
-            places = find_keys(self._known.alleles, rows["key"])
-            counts = np.append(self._known.counts, 0.0)[places]
-            totals = np.where(places >= 0, np.append(self._known.totals, 0.0)[places], local.totals)
+        # The rates of a partial source tell how its alleles were chosen, not how they arise.
+        fitted = np.minimum(rows["rate"] * factors, _MAX_RATE)
+        rates = plain + prior.completeness * (fitted - plain)
         missed = np.where(is_snp, max(prior.novelty, _MISSED_SNPS), _MISSED_INDELS)
+        if self._level >= LEVELS.index("frequencies"):
+            support = prior.support(self._span.contig, rows)
+            counts, totals = support.counts, support.totals
+            rates = np.maximum(rates, support.listed_rates)
+            # A whole source's silence is an AC of 0. A partial one's only lowers the rate.
+            silence = np.minimum(support.completeness, prior.completeness) * (totals == 0)
+            totals = np.where(silence == 1, local.totals, totals)
+            rates = rates * (1 - silence * (1 - missed) * (totals == 0))
         return Frequencies(rates, counts, totals, rates * missed * (totals > 0))
 
     def paper_rates(self, alleles: Array) -> Array:

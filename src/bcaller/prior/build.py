@@ -23,7 +23,7 @@ from bcaller.formats.vcf_input import VcfReader
 from bcaller.jit import Array
 from bcaller.parallel import Workers
 from bcaller.prior import DEFAULT_WINDOW
-from bcaller.prior.ancestry import Fields, declared_groups, spellings
+from bcaller.prior.ancestry import Layout, declared_groups, layouts, on_offer, spellings
 from bcaller.prior.panels import Panels, stored_piece
 from bcaller.prior.phased import Phased
 from bcaller.prior.population import OUTCOMES, Population, check_build
@@ -93,7 +93,7 @@ def build_prior(fasta: Path, inputs: Sequence[Path], output: Path, options: Prio
     skipped = [f"{n} {name}" for name, n in inputs_read.tally.items() if name != OUTCOMES[USABLE]]
     log.info("%s: %d alleles; skipped %s", output, writer.alleles, ", ".join(skipped) or "none")
     if listed := writer.by_basis[LISTED]:
-        log.warning("%d alleles have no usable counts or frequency, and are taken as rare", listed)
+        log.warning("%d alleles have no usable counts or frequency, and are only listed", listed)
     if inputs_read.foreign:
         log.warning("left out contigs that %s lacks: %s", fasta, examples(inputs_read.foreign))
 
@@ -134,7 +134,7 @@ class _Inputs:
                         reader,
                         self._reference,
                         self._regions,
-                        self._group(reader),
+                        self._layouts(reader),
                         options.haplotypes,
                     )
                     for piece in population.pieces(workers):
@@ -147,9 +147,8 @@ class _Inputs:
                     self.foreign |= population.foreign
                 advance(size - done)
 
-    def _group(self, reader: VcfReader) -> Fields | None:
-        groups = declared_groups(reader.header_lines)
-        return next((groups[name] for name in spellings(self.ancestry) if name in groups), None)
+    def _layouts(self, reader: VcfReader) -> dict[str, Layout]:
+        return layouts(declared_groups(reader.header_lines), self.ancestry)
 
     def _settle_ancestry(self, paths: Sequence[Path]) -> None:
         """Judged by the headers, so that a wrong name is refused before hours of reading."""
@@ -170,8 +169,8 @@ class _Inputs:
             return
         offered: set[str] = set()
         for reader in (VcfReader(path) for path in paths if path not in priors):
-            offered |= declared_groups(reader.header_lines).keys()
-            if not self._group(reader):
+            offered |= on_offer(declared_groups(reader.header_lines))
+            if not self._layouts(reader)["PASS"].group:
                 lacking.append(reader.path)
         if len(lacking) == len(paths):
             groups = ", ".join(sorted(offered, key=lambda name: (len(name), name))[:12])

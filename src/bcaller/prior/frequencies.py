@@ -1,20 +1,27 @@
 """Each ALT's AC and AN, from whichever dialect a population VCF speaks."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from bcaller.formats.sites import spread
 from bcaller.formats.text import Text
 from bcaller.formats.vcf_input import VcfRecords
 from bcaller.jit import Array, kernel
-from bcaller.prior.ancestry import Fields
+from bcaller.prior.ancestry import Fields, Layout
 from bcaller.prior.schema import COUNTED, FREQUENCY, LISTED
 
 NOMINAL_TOTAL = 5000  # the AN of a source that gives none: about that of 1000 Genomes
 NOMINAL_COUNT = 5  # the AC of an allele that is only listed
 
-# dbSNP lists studies by name, and its small ones give rare alleles a frequency of one half.
-_PREFERRED_STUDIES = ("TOPMED", "GnomAD", "GnomAD_genomes", "GnomAD_exomes", "1000Genomes")
-_WHOLE_SOURCE = Fields("AC", "AN", "AF")
+# dbSNP's studies of thousands of people, best first. It gives no sample sizes, and its small
+# studies give rare alleles a frequency of a half or of 1.
+_LARGE_STUDIES = (
+    *("TOPMED", "GnomAD", "GnomAD_genomes", "GnomAD_exomes", "1000Genomes_30X", "1000Genomes"),
+    *("ExAC", "PAGE_STUDY", "TOMMO", "GoESP", "ALSPAC", "TWINSUK"),
+)
+_ALFA = "dbGaP_PopFreq"  # of 200,000 people at some sites, and of one or two at others
+_OF_TWO_PEOPLE = (0.25, 0.5, 0.75, 1)
 _TAB, _COLON, _ZERO = b"\t:0"
 
 
@@ -24,24 +31,42 @@ class Frequencies:
     The dialects are tried in turn, each only on the records that the earlier ones left open.
     """
 
-    def __init__(self, records: VcfRecords, sizes: Array, group: Fields | None) -> None:
+    def __init__(self, records: VcfRecords, sizes: Array, layouts: Mapping[str, Layout]) -> None:
         self._sizes = sizes
         self._record, self._alt = runs(sizes)
         self.counts = np.full(len(self._record), NOMINAL_COUNT, np.float64)
         self.totals = np.full(len(self._record), NOMINAL_TOTAL, np.float64)
         self.basis = np.full(len(self._record), LISTED, np.uint8)
 
+        self.passing = records.passing[self._record]
         self.wanted_genotypes = False
-        if group:
-            self._settle_frequency(self._settle_counts(records.infos, group))
-        frequency = self._settle_counts(records.infos.only(self._open()), _WHOLE_SOURCE)
-        if not self._open().any():
+        frequency = self._settle_layout(records.infos.only(records.passing), layouts["PASS"])
+        for failure in layouts.keys() - {"PASS"}:
+            failed = records.filters.equals(failure)
+            self._settle_layout(records.infos.only(failed), layouts[failure])
+            # The other callset passed the allele, or else never saw it.
+            self.passing |= failed[self._record] & (self.basis != LISTED) & (self.counts > 0)
+        if not (self.passing & (self.basis == LISTED)).any():
             return
-        self.wanted_genotypes = bool(self._open().any())
+        self.wanted_genotypes = True
         self._settle(COUNTED, *self._from_genotypes(records))
         self._settle_frequency(frequency)
-        self._settle_frequency(self._per_alt(records.infos.only(self._open()).tagged("CAF"), 1))
+        for key in ("CAF", "TOPMED"):
+            lists = records.infos.only(self._open()).tagged(key)
+            self._settle_frequency(self._per_alt(_unbracketed(lists), 1))
         self._settle_studies(records.infos.only(self._open()).tagged("FREQ"))
+
+    def _settle_layout(self, infos: Text, layout: Layout) -> Array:
+        """Returns the AF of ALTs that are still open."""
+        if layout.group:
+            # Where no one of the group was called, everyone counts.
+            called = infos.tagged(layout.group.an).numbers() != 0
+            self._settle_frequency(self._settle_counts(infos.only(called), layout.group))
+        frequency = np.full(len(self._record), np.nan)
+        for fields in layout.everyone:
+            found = self._settle_counts(infos.only(self._open()), fields)
+            frequency = np.where(np.isnan(frequency), found, frequency)
+        return frequency
 
     def _settle_counts(self, infos: Text, fields: Fields) -> Array:
         """From any two of AC, AN and AF. Returns the AF of ALTs that are still open."""
@@ -82,18 +107,25 @@ class Frequencies:
         return counts, np.where(wanted, totals, np.nan)[self._record]
 
     def _settle_studies(self, lists: Text) -> None:
-        """dbSNP's `FREQ=study:ref,alt|study:...`: a preferred study, or else the first."""
+        """dbSNP's `FREQ=study:ref,alt|study:...`: the best large study that has the ALT."""
         studies, lengths = lists.split("|")
         names, values = studies.fields(":", 2)
-        record, place = runs(lengths)
-        choices = [names.equals(name) for name in _PREFERRED_STUDIES]
-        choices += [place == each for each in range(lengths.max())]
-        for choice in choices:
-            chosen = choice & (values.lengths > 0) & self._open()[record]
+        record = runs(lengths)[0]
+        for study in (*_LARGE_STUDIES, _ALFA):
+            chosen = names.equals(study) & self._open()[record]
             if chosen.any():
                 rows = np.full(len(lists), -1)
                 rows[record[chosen]] = np.flatnonzero(chosen)
-                self._settle_frequency(self._per_alt(values[rows].only(rows >= 0), 1))
+                frequency = self._per_alt(values[rows].only(rows >= 0), 1)
+                if study == _ALFA:
+                    frequency[np.isin(frequency, _OF_TWO_PEOPLE)] = np.nan
+                self._settle_frequency(frequency)
+
+
+def _unbracketed(lists: Text) -> Text:
+    """dbSNP 138, which GATK's bundles hold, writes CAF=[0.9,0.1]."""
+    bracketed = (lists.lengths > 1) & (lists.data[lists.starts] == ord("["))
+    return Text(lists.data, lists.starts + bracketed, lists.ends - bracketed)
 
 
 def runs(sizes: Array) -> tuple[Array, Array]:

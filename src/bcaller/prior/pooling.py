@@ -6,11 +6,11 @@ No step depends on order or grouping, which is why merged parts equal one pass.
 import numpy as np
 
 from bcaller.jit import Array
+from bcaller.prior.coverage import Coverage
 from bcaller.prior.schema import LISTED, POOLED
 
 _STRETCH = 4096  # bases; divides the sorter's cell
-# Silence about an allele seen this often, and this unlikely to be chance, is a filter or an
-# exome's edge.
+# Silence about an allele seen this often, and this unlikely to be chance, is a filter.
 _SURE_COPIES = 10
 _UNLIKELY = 1e-6
 
@@ -50,17 +50,19 @@ def pool(listings: Array) -> Array:
 
 
 def _silent_totals(pooled: Array, listings: Array, allele: Array) -> Array:
-    """For each allele, the summed AN of the sources that cover its stretch and lack it."""
+    """For each allele, the summed AN of the sources that lack it, and would have listed it."""
     stretch = pooled["position"] // _STRETCH
     stretch -= stretch[0]
-    is_snp = (pooled["deleted"] == 1) & (pooled["inserted"] == 1)
-    sources, source = np.unique(listings["source"], return_inverse=True)
-    shape = len(sources), int(stretch[-1]) + 1
-    slot = source * shape[1] + stretch[allele]
-    sums, sizes = (np.bincount(slot, each, np.prod(shape)) for each in (listings["total"], None))
-    mean_totals = np.round(sums / np.maximum(sizes, 1))
-    # A file of SNPs alone says nothing about indels.
-    has_kind = np.zeros((2, len(sources)))
-    has_kind[is_snp[allele].astype(np.intp), source] = 1
-    covering = (has_kind @ mean_totals.reshape(shape))[is_snp.astype(np.intp), stretch]
-    return covering - np.bincount(allele, mean_totals[slot], len(pooled))
+    silent = np.zeros(len(pooled))
+    for source in np.unique(listings["source"]):
+        own = listings["source"] == source
+        entries, listed = listings.compress(own), allele[own]
+        coverage = Coverage(entries)
+        sums, sizes = (
+            np.bincount(stretch[listed], each, stretch[-1] + 1) for each in (entries["total"], None)
+        )
+        totals = np.round(np.minimum(sums / np.maximum(sizes, 1), coverage.resolution))
+        lacks = coverage.completeness(pooled) == 1
+        lacks[listed] = False
+        silent += totals[stretch] * lacks
+    return silent

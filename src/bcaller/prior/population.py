@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +24,8 @@ from bcaller.formats.regions import Regions
 from bcaller.formats.vcf_input import VcfReader, VcfRecords
 from bcaller.jit import Array
 from bcaller.parallel import Workers
-from bcaller.prior.accessions import plain_name
-from bcaller.prior.ancestry import Fields
+from bcaller.prior.accessions import our_name
+from bcaller.prior.ancestry import Layout
 from bcaller.prior.frequencies import Frequencies, runs
 from bcaller.prior.phased import Phased, read_phased
 from bcaller.prior.schema import ENTRY
@@ -85,13 +85,13 @@ class Population:
         reader: VcfReader,
         reference: Reference,
         regions: Regions | None,
-        group: Fields | None,
+        layouts: Mapping[str, Layout],
         haplotypes: bool,
     ) -> None:
         self.reader, self.source = reader, _source(reader)
-        self._reference, self._regions, self._group = reference, regions, group
+        self._reference, self._regions, self._layouts = reference, regions, layouts
         self._haplotypes = haplotypes and bool(reader.samples)
-        names = {name: plain_name(name, size, reference) for name, size in reader.contigs.items()}
+        names = {name: our_name(name, size, reference) for name, size in reader.contigs.items()}
         declared = {names[name]: size for name, size in reader.contigs.items()}
         # One file of a set may hold only contigs that the reference lacks.
         shares_names = any(reference.find(name) is not None for name in declared)
@@ -122,7 +122,7 @@ class Population:
     def _number(self, name: str) -> int | None:
         if name in self.reader.contigs:
             return self._declared.get(name)
-        return self._reference.find(plain_name(name, None, self._reference))
+        return self._reference.find(name)
 
     def _records(self, genotypes: bool) -> Iterator[tuple[int, VcfRecords]]:
         ranges = None
@@ -161,9 +161,9 @@ class Population:
         alts, sizes = records.alts.split(",")
         record = runs(sizes)[0]
         positions, refs = records.positions[record], records.refs[record]
-        frequencies = Frequencies(records, sizes, self._group)
+        frequencies = Frequencies(records, sizes, self._layouts)
         outcomes = np.where(frequencies.totals > 0, USABLE, _UNCALLED)
-        outcomes[~records.passing[record]] = _FILTERED
+        outcomes[~frequencies.passing] = _FILTERED
         candidates = np.flatnonzero(outcomes == USABLE)
         found, origins = [np.zeros(0, ENTRY)], [candidates[:0]]
         for cell in by_cell(positions[candidates]):

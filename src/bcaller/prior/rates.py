@@ -7,11 +7,10 @@ import numpy as np
 
 from bcaller.formats.reference import N
 from bcaller.jit import Array
+from bcaller.prior.schema import DEFAULT_HETEROZYGOSITY, DEFAULT_NOVELTY
 from bcaller.prior.survey import Survey
 
-DEFAULT_HETEROZYGOSITY = 1e-3
-DEFAULT_NOVELTY = 0.05
-_DEFAULT_BASES = 2000  # the weight of those defaults
+_DEFAULT_BASES = 2000  # the weight of the default heterozygosity and novelty
 _BORROWED_SITES = 5.0  # the weight of a broader class's rate in a narrower one's
 _LEAST_VARIANCE = 1e-4
 _LARGEST_TOTAL = 1e4  # as the survey leaves out rarer alleles

@@ -15,11 +15,13 @@ from bcaller.formats.regions import Regions, Span
 from bcaller.formats.remote import Location, Url
 from bcaller.formats.stored import refusing
 from bcaller.jit import Array
+from bcaller.prior.coverage import USUAL_HETEROZYGOSITY, Coverage, completeness, is_snp
 from bcaller.prior.table import TableReader
 
 FORMAT = "bcaller-prior"
 VERSION = 1
 RATE_FLOOR = 1.1e-8
+DEFAULT_HETEROZYGOSITY, DEFAULT_NOVELTY = 1e-3, 0.05
 
 # Where an allele's AC and AN come from, least trusted first.
 LISTED, FREQUENCY, COUNTED = range(3)
@@ -32,6 +34,16 @@ ENTRY = np.dtype([*ALLELE_FIELDS, *ENTRY_COLUMNS.items()], align=True)
 WINDOW_COLUMNS = {"start": "<i4"} | {
     f"{kind}_{sum_of}": "<f8" for kind in ("snp", "indel") for sum_of in ("sites", "count", "total")
 }
+
+_STRETCH, _STRETCHES_KEPT = 1 << 18, 32  # coverage is judged on a fixed grid, whatever the shard
+_SITE = np.dtype(
+    [("key", "<i8"), ("position", "<i4"), ("deleted", "u1"), ("inserted", "u1")]
+    + [(name, ENTRY_COLUMNS[name]) for name in ("basis", "count", "total")],
+    align=True,
+)
+# The most that a person is taken to be heterozygous for an allele that is only listed. It is about
+# right for lists of rare alleles, which a higher value harms (benchmarks/prior_sources.py).
+_LISTED_RATE = 2e-3
 
 _PROBED_PLACES = 6
 _PROBES_A_PLACE = 64
@@ -58,6 +70,39 @@ class Local(NamedTuple):
     snp_factor: Array
     indel_factor: Array
     totals: Array  # the AN behind the window; 0 where no source looked
+
+
+class Support(NamedTuple):
+    """What the sources say of each of some alleles."""
+
+    counts: Array  # AC and AN; both 0 where no source gives a frequency
+    totals: Array
+    completeness: Array  # from 0 to 1: how sure it is that they would have it, were it common
+    listed_rates: Array  # the chance of being heterozygous for one that is only listed, else 0
+
+
+class _Stretch:
+    def __init__(self, sites: Array) -> None:
+        is_listed = sites["basis"] == LISTED
+        self._coverage = Coverage(sites.compress(~is_listed))
+        self._keys = np.append(sites["key"], np.iinfo(np.int64).max)
+        # The nominal AN must not make the frequencies of a few people look sure.
+        shrunk = np.minimum(self._coverage.resolution / sites["total"], 1)
+        weights = np.where(sites["basis"] == FREQUENCY, shrunk, ~is_listed)
+        # A list cannot hold more variants than a person has, as one of every possible SNP would.
+        kinds = is_snp(sites).astype(np.intp)
+        extent = np.ptp(sites["position"]) + 1 if len(sites) else 0
+        shares = USUAL_HETEROZYGOSITY * extent / np.maximum(np.bincount(kinds, minlength=2), 1)
+        rates = np.minimum(shares[kinds], _LISTED_RATE) * is_listed
+        self._values = np.array([sites["count"] * weights, sites["total"] * weights, rates], "f4")
+
+    def support(self, alleles: Array) -> Support:
+        places = np.searchsorted(self._keys, alleles["key"])
+        found = self._keys[places] == alleles["key"]
+        values = np.zeros((3, len(alleles)))
+        values[:, found] = self._values[:, places[found]]
+        counts, totals, rates = values
+        return Support(counts, totals, self._coverage.completeness(alleles), rates)
 
 
 def row_bytes(haplotypes: int) -> int:
@@ -87,6 +132,12 @@ class Prior:
             self.novelty = float(file["rates"].attrs["novelty"])
             self.triplets: Array = file["rates/triplets"][:]
             self._alleles = TableReader(file["alleles"])
+            # A prior of lists alone stores these defaults, which measure nothing.
+            is_list = (self.heterozygosity, self.novelty) == (
+                DEFAULT_HETEROZYGOSITY,
+                DEFAULT_NOVELTY,
+            )
+            self.completeness = 0.0 if is_list else completeness(self.heterozygosity)
             self._allele_rows = self._alleles.contig_rows
             self.has_haplotypes = "panel" in file
             self._window_rows = file["windows/contig_rows"][:]
@@ -104,6 +155,7 @@ class Prior:
         self._windows: dict[int, tuple[Array, Array]] = {}
         self._rates: dict[int, list[tuple[Array, Array, Array]]] = {}
         self._maps: dict[int, Array] = {}
+        self._stretches: dict[Span, _Stretch] = {}
 
     @property
     def contigs(self) -> list[int]:
@@ -115,6 +167,24 @@ class Prior:
         with self._reading():
             rows, alleles = self._alleles.read(*self._place(span))
             return Known(alleles, self._alleles["count"][rows], self._alleles["total"][rows])
+
+    def support(self, contig: int, alleles: Array) -> Support:
+        """For any ALLELE records, known or not."""
+        stretches, found = alleles["position"] // _STRETCH, np.zeros((4, len(alleles)))
+        for number in np.unique(stretches).tolist():
+            rows = stretches == number
+            found[:, rows] = self._stretch(contig, number).support(alleles.compress(rows))
+        return Support(*found)
+
+    def _stretch(self, contig: int, number: int) -> _Stretch:
+        span = Span(contig, number * _STRETCH, (number + 1) * _STRETCH)
+        if (stretch := self._stretches.get(span)) is None:
+            with self._reading():
+                stretch = _Stretch(self._alleles.read(*self._place(span), _SITE)[1])
+            if len(self._stretches) >= _STRETCHES_KEPT:
+                self._stretches.clear()
+            self._stretches[span] = stretch
+        return stretch
 
     def entries(self, span: Span) -> Array:
         """Each source's ENTRY records, to build another prior from."""

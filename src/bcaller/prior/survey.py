@@ -8,6 +8,7 @@ import numpy as np
 from bcaller.formats.reference import N, Reference
 from bcaller.formats.regions import Regions, Span
 from bcaller.jit import Array, inline, kernel, unsigned
+from bcaller.prior.coverage import heterozygosities
 from bcaller.prior.schema import ENTRY_COLUMNS
 from bcaller.prior.sorter import CELL
 from bcaller.prior.table import TableReader
@@ -107,7 +108,7 @@ class Survey:
         )
         self.changes += np.bincount(changes, minlength=self.changes.size).reshape(5, 5, 5, 4)
         counts, totals = counts[is_snp], totals[is_snp]
-        heterozygous = 2 * counts * (totals - counts) / (totals * np.maximum(totals - 1, 1))
+        heterozygous = heterozygosities(counts, totals)
         copies = np.rint(counts).clip(0, _MOST_COPIES).astype(np.int64)
         self.spectrum += [
             np.bincount(copies, each, _MOST_COPIES + 1) for each in (None, heterozygous)
