@@ -123,6 +123,18 @@ def test_a_full_disk_leaves_none_of_the_outputs(folder, tool):
             assert re.search("error: (out/|a temporary file)", refusal(tool, WRITERS[tool]))
 
 
+@pytest.mark.parametrize("tool", WRITERS)
+def test_a_failed_rerun_leaves_the_earlier_outputs(folder, tool):
+    assert run(tool, WRITERS[tool])[0] == 0
+    for path in outputs():
+        path.write_bytes(path.read_bytes()[::-1])  # unlike what the rerun writes
+    earlier = {path: path.read_bytes() for path in outputs()}
+    for size in {len(content) - 1 for content in earlier.values()}:
+        with files_of_at_most(size):
+            assert main([*COMMANDS.get(tool, tool).split(), WRITERS[tool]]) == 1
+        assert {path: path.read_bytes() for path in outputs()} == earlier
+
+
 @pytest.mark.parametrize(("number", "is_tidy"), [(signal.SIGTERM, True), (signal.SIGKILL, False)])
 def test_a_kill_leaves_no_output(folder, tmp_path, number, is_tidy):
     pysam.cat("-o", f"{tmp_path}/r.bam", *["grouped.bam"] * 1000, catch_stdout=False)

@@ -19,6 +19,7 @@ def progress(task: str, total: float) -> Iterator[Callable[[float], None]]:
         from rich.progress import Progress
 
         with Progress(console=Console(stderr=True), transient=True) as bar:
+            bar.console.show_cursor()  # a signal ends the process with no chance to restore it
             handle = bar.add_task(task, total=total)
             yield lambda amount: bar.advance(handle, amount)
         return

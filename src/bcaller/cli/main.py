@@ -15,6 +15,7 @@ import click
 
 from bcaller import __version__
 from bcaller.errors import OUT_OF_MEMORY, OUTAGE, InputError, OutageError
+from bcaller.stopping import stop_on_signals
 
 # Each is `command` in the module of that name, in the order of the data flow.
 TOOLS = (
@@ -124,12 +125,11 @@ def _fail(message: str, status: int) -> int:
 
 def run(*tool: str) -> NoReturn:
     """The entry point of the executables: `main`, in a process set up for it."""
+    stop_on_signals()
     # Idle BLAS threads spin, which costs CPU time that the scheduler did not grant.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage; collecting less often saves a tenth of a second.
     gc.set_threshold(200_000, 50, 1000)
-    # Unwinding on a scheduler's signal lets partial outputs be removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     status = main([*tool, *sys.argv[1:]])
     gc.freeze()
     sys.exit(status)

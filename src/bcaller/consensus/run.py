@@ -1,6 +1,5 @@
 """The tools: group reads, call their consensus, and merge the parts of a scattered run."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -38,6 +37,7 @@ from bcaller.formats.text import Text
 from bcaller.formats.whole_reads import WholeReads, by_place
 from bcaller.jit import Array
 from bcaller.parallel import Workers
+from bcaller.stopping import scratch_folder
 
 Result = TypeVar("Result")
 
@@ -90,14 +90,11 @@ def _running(
 ) -> Iterator[tuple[_Run, Path]]:
     """Yield the run, and a folder beside the output for what waits on disk."""
     output.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory(prefix=f".{output.name}.", dir=output.parent) as folder,
-        Workers(grouping.threads) as workers,
-    ):
-        source = Source(reads, grouping, Path(folder), regroup)
+    with scratch_folder(output.parent) as folder, Workers(grouping.threads) as workers:
+        source = Source(reads, grouping, folder, regroup)
         run = _Run(source, workers, grouping)
         with source.stack, metrics_file(metrics, run.metrics, [*run.inputs, output]):
-            yield run, Path(folder)
+            yield run, folder
 
 
 def group_reads(

@@ -17,7 +17,7 @@ from bcaller.formats import bam_records as bam
 from bcaller.formats import bgzf
 from bcaller.formats.htslib import c_function, free_index
 from bcaller.formats.memory import call_c, load_int32
-from bcaller.formats.output import Inputs, staged
+from bcaller.formats.output import Inputs, remove_outdated, staged
 from bcaller.formats.reference import MAX_CONTIG_LENGTH, Reference
 from bcaller.formats.vcf_output import TABIX_LIMIT
 from bcaller.jit import Array, kernel
@@ -103,7 +103,7 @@ def index_path(path: Path, header: pysam.AlignmentHeader) -> Path:
 
 def remove_indexes(path: Path) -> None:
     for kind in _INDEX_FORMATS:
-        Path(f"{path}.{kind}").unlink(missing_ok=True)
+        remove_outdated(Path(f"{path}.{kind}"))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Write under another name, then rename: an output that exists is complete."""
+"""Write under other names, then rename: a run replaces all of its outputs, or none."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -7,10 +7,10 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from bcaller.errors import InputError
+from bcaller.stopping import is_scratch, temporary, uninterrupted
 
 Inputs = Iterable[object]  # paths; anything else, such as a URL or None, is no file here
 _INDEX_SUFFIXES = ("", ".fai", ".gzi", ".bai", ".crai", ".csi", ".tbi")
-_finished: ContextVar[list[Path]] = ContextVar("finished")  # inside the innermost open `staged`
 
 
 def _with_indexes(path: Path) -> list[Path]:
@@ -19,11 +19,68 @@ def _with_indexes(path: Path) -> list[Path]:
     return [*(Path(f"{path}{suffix}") for suffix in _INDEX_SUFFIXES), *short]
 
 
+def _hidden(path: Path, kind: str) -> Path:
+    return path.with_name(f".{path.name}.{os.urandom(4).hex()}.{kind}")
+
+
+@contextmanager
+def writing(path: Path, partial: Path | None = None) -> Iterator[None]:
+    """Blame `path` for a failure that names no file, or names its stand-in."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):
+            raise InputError(path, os.strerror(error.errno), "write somewhere else") from error
+        raise
+
+
+class _Outputs(ExitStack):
+    """Files that appear together. On exit, those that have not are removed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.names: set[Path] = set()
+        self.finished: list[tuple[Path, Path]] = []  # each partial file, and its final name
+        self.outdated: list[Path] = []
+
+    def publish(self) -> None:
+        """Earlier files leave first, indexes before their data, so two runs never mix."""
+        earlier = dict.fromkeys([*self.outdated, *(path for _, path in reversed(self.finished))])
+        set_aside = []
+        with uninterrupted, ExitStack() as undo:
+            for path in earlier if self.outdated or len(earlier) > 1 else ():  # else it is atomic
+                if path.is_file() or path.is_symlink():
+                    set_aside.append(path.replace(_hidden(path, "earlier")))
+                    undo.callback(set_aside[-1].replace, path)
+            for partial, path in self.finished:
+                with writing(path, partial):
+                    partial.replace(path)
+                undo.callback(path.unlink)
+            undo.pop_all()
+            for path in set_aside:
+                path.unlink()
+
+
+_open_outputs: ContextVar[_Outputs] = ContextVar("outputs")
+
+
+@contextmanager
+def _outputs_with(path: Path) -> Iterator[_Outputs]:
+    """Those of the enclosing `staged`. A scratch file waits for none, as the run reads it again."""
+    if (outputs := _open_outputs.get(None)) is not None and not is_scratch(path):
+        yield outputs
+        return
+    with _Outputs() as outputs:
+        outputs.callback(_open_outputs.reset, _open_outputs.set(outputs))
+        yield outputs
+        outputs.publish()
+
+
 @contextmanager
 def staged(path: Path, inputs: Inputs = ()) -> Iterator[Path]:
-    """Yield a temporary name that becomes `path` if the block ends well, and is removed if not.
+    """Yield a temporary name that becomes `path` when the outermost `staged` block ends well.
 
-    A failure also removes what was staged inside the block, so a run leaves all or nothing.
+    Until then, and after any failure, the files of an earlier run are as they were.
     """
     if path.exists():
         if not path.is_file():
@@ -32,23 +89,21 @@ def staged(path: Path, inputs: Inputs = ()) -> Iterator[Path]:
         if any(other.exists() and other.samefile(path) for other in guarded):
             raise InputError(path, "is also an input", "choose another output name")
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
-    outer, inner = _finished.get([]), list[Path]()
-    token = _finished.set(inner)
-    try:
-        partial.touch()
-        yield partial
-        partial.replace(path)
-        outer += [*inner, path]
-        inner.clear()
-    except OSError as error:
-        if error.errno and error.filename in (None, str(partial)):
-            raise InputError(path, os.strerror(error.errno), "write somewhere else") from error
-        raise
-    finally:
-        _finished.reset(token)
-        for each in (partial, *inner):
-            each.unlink(missing_ok=True)
+    with _outputs_with(path) as outputs:
+        name = path.parent.resolve() / path.name
+        if name in outputs.names:
+            raise InputError(path, "is named for two outputs", "give each its own name")
+        outputs.names.add(name)
+        partial = outputs.enter_context(temporary(_hidden(path, "partial")))
+        with writing(path, partial):
+            partial.touch()
+            yield partial
+        outputs.finished.append((partial, path))
+
+
+def remove_outdated(path: Path) -> None:
+    """Inside `staged`: remove an earlier run's file when this run's outputs appear."""
+    _open_outputs.get().outdated.append(path)
 
 
 @contextmanager

@@ -7,7 +7,6 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -26,6 +25,7 @@ from bcaller.formats.reference import MAX_CONTIG_LENGTH
 from bcaller.formats.text import Text
 from bcaller.formats.vcf_index import index_fits
 from bcaller.jit import Array
+from bcaller.stopping import scratch_folder
 
 # For each contig, by the file's own name: a 0-based start and an end, None for no limit.
 Ranges = Mapping[str, tuple[int, int | None]]
@@ -251,7 +251,7 @@ class VcfReader:
             return
         command = [sys.executable, "-P", "-c", _BCFTOOLS_VIEW, "--no-header"]
         command += [] if genotypes else ["--drop-genotypes"]
-        with tempfile.NamedTemporaryFile("w", suffix=".tsv") as listing:
+        with scratch_folder() as folder, (folder / "regions.tsv").open("w") as listing:
             if ranges:
                 for name, (start, end) in ranges.items():
                     print(name, start + 1, end or MAX_CONTIG_LENGTH, sep="\t", file=listing)

@@ -9,7 +9,7 @@ import pysam
 from bcaller import __version__
 from bcaller.errors import InputError
 from bcaller.formats import bgzf
-from bcaller.formats.output import Inputs, staged
+from bcaller.formats.output import Inputs, remove_outdated, staged, writing
 from bcaller.formats.reference import Reference
 
 TABIX_LIMIT = 1 << 29  # a .tbi index cannot address positions past this
@@ -61,7 +61,7 @@ def vcf_writer(
     with staged(index, inputs) as partial_index, staged(path, inputs) as partial:
         with partial.open("wb") as handle:
             handle.write(bgzf.compress(header.encode()))
-            yield handle.write
+            yield writing(path)(handle.write)
             handle.write(bgzf.END_OF_FILE)
         try:
             pysam.tabix_index(
@@ -71,5 +71,4 @@ def vcf_writer(
             raise InputError(
                 path, "could not be indexed", "check the disk's space, and the input's positions"
             ) from error
-        for stale in (index, other_index):
-            stale.unlink(missing_ok=True)
+        remove_outdated(other_index)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from bcaller.formats.output import staged_together
+from bcaller.formats.output import remove_outdated, staged_together
 from bcaller.report.schema import Figures
 
 
@@ -12,7 +12,6 @@ def write_report(
     figures: Figures, prefix: Path, inputs: Sequence[object] = (), json_only: bool = False
 ) -> None:
     """PREFIX.json and, unless `json_only`, PREFIX.html and the folder PREFIX.multiqc."""
-    outdated = []
     with staged_together(prefix, inputs) as output:
         output(".json").write_text(figures.text())
         if json_only:
@@ -25,8 +24,5 @@ def write_report(
             suffix = f".multiqc/{name}_mqc.json"
             if content:
                 output(suffix).write_text(json.dumps(content) + "\n")
-            else:
-                outdated.append(Path(f"{prefix}{suffix}"))
-    # MultiQC would show an earlier run's sections beside this one's.
-    for path in outdated:
-        path.unlink(missing_ok=True)
+            else:  # MultiQC would show an earlier run's section beside this one's
+                remove_outdated(Path(f"{prefix}{suffix}"))

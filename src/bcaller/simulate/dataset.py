@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +26,7 @@ from bcaller.simulate.patients import write_mafs
 from bcaller.simulate.population import COUNTS, GENOTYPE, Variants, stretches, vcf_lines
 from bcaller.simulate.spikes import DEFINITIONS
 from bcaller.simulate.tumor_classes import spike_spectrum, tumor_classes
+from bcaller.stopping import scratch_folder
 
 __all__ = ["SimulationOptions", "simulate"]
 
@@ -48,10 +48,10 @@ def simulate(folder: Path, options: SimulationOptions) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(folder, "is not a folder", "name a folder to write to")
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".", suffix=".partial", dir=folder) as scratch:
-        _write_all(Path(scratch), options)
+    with scratch_folder(folder) as scratch:
+        _write_all(scratch, options)
         with ExitStack() as renames:
-            for path in sorted(Path(scratch).iterdir()):
+            for path in sorted(scratch.iterdir()):
                 path.replace(
                     renames.enter_context(
                         staged(folder / path.name, [options.fasta, options.spectra])

@@ -1,6 +1,5 @@
 """Inherited alleles: the population's common ones, and a sample's own."""
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from bcaller.formats.vcf_genotypes import called_alleles, choose_sample, has_fla
 from bcaller.formats.vcf_input import VcfReader
 from bcaller.jit import Array
 from bcaller.prior.schema import Prior
+from bcaller.stopping import scratch_folder
 
 MIN_FREQUENCY = 0.001
 
@@ -41,9 +41,9 @@ def population(
         raise InputError("--population", "is given with --prior", "give one of them")
     from bcaller.prior.build import PriorOptions, build_prior
 
-    with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
-        build_prior(reference.path, vcfs, Path(scratch) / "prior.h5", PriorOptions())
-        yield Prior(Path(scratch) / "prior.h5", reference)
+    with scratch_folder(folder) as scratch:
+        build_prior(reference.path, vcfs, scratch / "prior.h5", PriorOptions())
+        yield Prior(scratch / "prior.h5", reference)
 
 
 def own_alleles(
