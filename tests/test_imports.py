@@ -32,7 +32,7 @@ def imported(path):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            assert node.level == 0, f"{path}: the kernel store follows absolute imports only"
+            assert node.level == 0, f"{path}: write this import in full"
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
