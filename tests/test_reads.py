@@ -12,11 +12,23 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pysam
 import pytest
-from read_files import Read, odd_reads, other_base, read_from, tiled_reads, write_reads
+from read_files import (
+    REVERSE,
+    Read,
+    as_pair,
+    odd_reads,
+    other_base,
+    read_from,
+    tiled_reads,
+    write_reads,
+)
 from small_files import random_bases, write_fasta
 
 from bcaller.cli.main import main
 from bcaller.formats import bgzf
+from bcaller.formats.reads import ReadsFile
+from bcaller.formats.reference import Reference
+from bcaller.formats.regions import Span
 
 SEQUENCE = random_bases(3000, 1)
 CONTIGS = {"chr1": SEQUENCE, "chr2": random_bases(1000, 2)}
@@ -349,6 +361,20 @@ def test_mutated_files_give_the_right_result_or_an_error(path):
         else:
             failures += not OUTPUT.exists()
     assert failures > 20
+
+
+def test_cram_keeps_template_lengths():
+    """Without them, bases that run into the adapter would look like low-frequency variants."""
+    pair = as_pair(
+        read_from(SEQUENCE, 100, 94, template_length=94),
+        read_from(SEQUENCE, 100, 94, flag=REVERSE, template_length=-94),
+        "pair",
+    )
+    write_reads(CRAM, CONTIGS, pair, fasta=FASTA)
+    stream = ReadsFile(CRAM, Reference(FASTA)).stream(Span(0, 0, 1000))
+    stream.read_batch()
+    lengths = [struct.unpack_from("<i", stream.data, at + 32)[0] for at in stream.records["offset"]]
+    assert lengths == [94, -94]
 
 
 @pytest.mark.parametrize("shared_slices", [0, 1])

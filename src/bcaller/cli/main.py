@@ -15,6 +15,7 @@ import click
 
 from bcaller import __version__
 from bcaller.errors import OUT_OF_MEMORY, OUTAGE, InputError, OutageError
+from bcaller.formats.handles import naming_lack_of_handles
 from bcaller.stopping import stop_on_signals
 
 # Each is `command` in the module of that name, in the order of the data flow.
@@ -92,7 +93,8 @@ def main(argv: Sequence[str]) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        return _bcaller.main(list(argv), prog_name="bcaller", standalone_mode=False) or 0
+        with naming_lack_of_handles():
+            return _bcaller.main(list(argv), prog_name="bcaller", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return 2

@@ -107,11 +107,11 @@ def survey(
 
 
 def strata_of(reads: ReadsFile) -> list[list[Span]]:
-    """The file's contigs, end to end, in equal parts."""
+    """The contigs with reads, end to end, in equal parts."""
     lengths = [reads.reference.lengths[contig] for contig in reads.contigs]
     offsets = np.cumsum([0, *lengths]).tolist()
     edges = [offsets[-1] * part // _STRATA for part in range(_STRATA + 1)]
-    return [
+    strata = [
         [
             Span(contig, max(low, start) - start, min(high, end) - start)
             for contig, (start, end) in zip(reads.contigs, pairwise(offsets), strict=True)
@@ -119,6 +119,7 @@ def strata_of(reads: ReadsFile) -> list[list[Span]]:
         ]
         for low, high in pairwise(edges)
     ]
+    return [spans for spans in strata if spans]
 
 
 def _runs(strata: list[list[Span]]) -> list[list[list[Span]]]:

@@ -5,7 +5,7 @@ import os
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from ctypes import c_char_p, c_int, c_uint64, c_void_p
+from ctypes import c_char_p, c_int, c_void_p
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ import pysam
 from bcaller.errors import InputError
 from bcaller.formats import bam_records as bam
 from bcaller.formats import bgzf
-from bcaller.formats.htslib import c_function, free_index
+from bcaller.formats.htslib import c_function, finish_index, free_index, new_index, push_to_index
 from bcaller.formats.memory import call_c, load_int32
 from bcaller.formats.output import Inputs, remove_outdated, staged
 from bcaller.formats.reference import MAX_CONTIG_LENGTH, Reference
@@ -23,10 +23,8 @@ from bcaller.formats.vcf_output import TABIX_LIMIT
 from bcaller.jit import Array, kernel
 
 _INDEX_FORMATS = {"csi": (0, 14, 6), "bai": (1, 14, 5)}  # HTS_FMT_*, bits of a leaf bin, levels
-_new_index = c_function("hts_idx_init", c_void_p, c_int, c_int, c_uint64, c_int, c_int)
-_finish_index = c_function("hts_idx_finish", c_int, c_void_p, c_uint64)
 _save_index = c_function("hts_idx_save_as", c_int, c_void_p, c_char_p, c_char_p, c_int)
-_PUSH: Any = ctypes.cast(c_function("hts_idx_push", c_int), c_void_p).value
+_PUSH: Any = ctypes.cast(push_to_index, c_void_p).value
 
 
 class Packed(NamedTuple):
@@ -122,7 +120,7 @@ def bam_writer(
         handle.write(bgzf.compress(_header_bytes(header)))
         index = None
         if is_sorted:
-            index = _new_index(header.nreferences, code, handle.tell() << 16, leaf_bits, levels)
+            index = new_index(header.nreferences, code, handle.tell() << 16, leaf_bits, levels)
             stack.callback(free_index, index)
 
         def write(records: Packed) -> None:
@@ -140,6 +138,6 @@ def bam_writer(
         handle.close()
         if saved:
             name = os.fsencode(saved.absolute())
-            if _finish_index(index, end) or _save_index(index, name, name, code):
+            if finish_index(index, end) or _save_index(index, name, name, code):
                 raise InputError(index_name, "could not be written", "check the disk's space")
         remove_indexes(path)

@@ -1,19 +1,34 @@
-"""The few calls into pysam's htslib that pysam has no batch form of: index queries and CRAM.
+"""The few calls into pysam's htslib that pysam has no batch form of: indexes and CRAM.
 
-Structure layouts are those of htslib's public headers, hts.h and sam.h.
+Structure layouts are those of htslib's public headers, hts.h and sam.h. `check_layout`
+compares them with the library. No function here is variadic: Apple silicon calls those otherwise.
 """
 
 import ctypes
+import functools
 import os
 import weakref
-from collections.abc import Iterator
-from ctypes import POINTER, c_char_p, c_int, c_int64, c_uint32, c_uint64, c_void_p
+from collections.abc import Iterable, Iterator
+from ctypes import (
+    POINTER,
+    c_char_p,
+    c_int,
+    c_int64,
+    c_size_t,
+    c_uint8,
+    c_uint16,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pysam
 from pysam import libchtslib  # type: ignore[attr-defined]
 
+from bcaller.errors import InputError
 from bcaller.formats import bam_records
 from bcaller.formats.bam_records import put_int32
 from bcaller.formats.memory import (
@@ -26,9 +41,10 @@ from bcaller.formats.memory import (
 )
 from bcaller.jit import Array, kernel, signed
 
-_DECODE_MD, _REQUIRED_FIELDS = 0, 18  # hts_fmt_option
-_ALL_BUT_TLEN_AND_TAGS, _ALL = 0x16FF, 0x1FFF  # sam_fields; the first keeps the read group
-_STREAM_AT = 56  # of `fp` in htsFile
+_ALL_BUT_TAGS, _ALL = 0x17FF, 0x1FFF  # sam_fields; the first keeps the read group
+_STREAM_AT, _FORMAT_AT = 56, 72  # of `fp` and `format` in htsFile
+_CSI, _LEAF_BITS, _LEVELS = 0, 14, 6  # HTS_FMT_CSI, and bins that fit any contig
+_WHOLE_CONTIG = 0, 2**31 - 1
 _UNMARKED_END = 2  # from cram_eof
 _BAM1_SIZE = 72
 _POS, _TID, _QUAL, _FLAG, _L_QNAME, _N_CIGAR, _L_QSEQ, _MTID, _MPOS = (
@@ -63,10 +79,11 @@ class _Iterator(ctypes.Structure):
         ("curr_off", c_uint64),
         ("nocoor_off", c_uint64),
         ("off", POINTER(c_uint64)),
+        ("readrec", c_void_p),
     )
 
 
-_library = ctypes.CDLL(libchtslib.__file__)
+_library = ctypes.CDLL(libchtslib.__file__, use_errno=True)
 
 
 def c_function(name: str, result: Any, *arguments: Any) -> Any:
@@ -79,7 +96,20 @@ _open = c_function("hts_open", c_void_p, c_char_p, c_char_p)
 _close = c_function("hts_close", c_int, c_void_p)
 _check_end = c_function("hts_check_EOF", c_int, c_void_p)
 _set_reference = c_function("hts_set_fai_filename", c_int, c_void_p, c_char_p)
-_set_option = c_function("hts_set_opt", c_int, c_void_p, c_int)  # variadic
+_add_option = c_function("hts_opt_add", c_int, POINTER(c_void_p), c_char_p)
+_apply_options = c_function("hts_opt_apply", c_int, c_void_p, c_void_p)
+_free_options = c_function("hts_opt_free", None, c_void_p)
+_format_of = c_function("hts_get_format", c_void_p, c_void_p)
+_cram_extents = c_function(
+    "cram_index_extents", c_int, c_void_p, c_int, c_int64, c_int64, *[POINTER(c_int64)] * 2
+)
+new_index = c_function("hts_idx_init", c_void_p, c_int, c_int, c_uint64, c_int, c_int)
+finish_index = c_function("hts_idx_finish", c_int, c_void_p, c_uint64)
+push_to_index = c_function(
+    "hts_idx_push", c_int, c_void_p, c_int, c_int64, c_int64, c_uint64, c_int
+)
+_index_reads = c_function("sam_index_build3", c_int, c_char_p, c_char_p, c_int, c_int)
+_index_fasta = c_function("fai_build3", c_int, c_char_p, c_char_p, c_char_p)
 _load_index = c_function("sam_index_load2", c_void_p, c_void_p, c_char_p, c_char_p)
 _cram_end = c_function("cram_eof", c_int, c_void_p)
 free_index = c_function("hts_idx_destroy", None, c_void_p)
@@ -94,63 +124,172 @@ class HtslibError(OSError):
     pass
 
 
-def _release(file: int, index: int | None) -> None:
+def _failure() -> HtslibError:
+    """With the system's cause, which tells a lack of handles from a damaged file."""
+    return HtslibError(os.strerror(ctypes.get_errno()))
+
+
+def _record_bytes(address: int) -> Array:
+    return np.ctypeslib.as_array((c_uint8 * _BAM1_SIZE).from_address(address))
+
+
+@functools.cache
+def check_layout() -> None:
+    """Have htslib fill in its structures, and look for the values where this module reads them."""
+    file = ctypes.create_string_buffer(2 * _FORMAT_AT)
+    format_at = _format_of(file) - ctypes.addressof(file)
+    if not (format_at == _FORMAT_AT and _record_matches() and _iterator_matches()):
+        raise InputError(
+            f"pysam {pysam.__version__}",  # type: ignore[attr-defined]
+            "has an htslib that BCaller cannot read",
+            "install the pysam that BCaller's requirements.txt names",
+        )
+
+
+def _record_matches() -> bool:
+    name, cigar, bases = b"ab", c_uint32(3 << 4), b"ACG"
+    arguments = [
+        *(c_size_t(len(name)), name, c_uint16(99), c_int(11), c_int64(12), c_uint8(13)),
+        *(c_size_t(1), ctypes.byref(cigar), c_int(14), c_int64(15), c_int64(16)),
+        *(c_size_t(len(bases)), bases, None, c_size_t(0)),
+    ]
+    expected = {
+        "u1": {_QUAL: 13, _QUAL + 1: 1},  # one byte pads the name
+        "u2": {_FLAG: 99, _L_QNAME: 4},
+        "i4": {_TID: 11, _MTID: 14, _N_CIGAR: 1, _L_QSEQ: 3, _L_DATA: 13},
+        "i8": {_POS: 12, _MPOS: 15, _ISIZE: 16},
+    }
+    address = _new_record()
+    _library.bam_set1(c_void_p(address), *arguments)
+    record = _record_bytes(address)
+    matches = all(
+        np.frombuffer(record, kind, 1, offset)[0] == value
+        for kind, fields in expected.items()
+        for offset, value in fields.items()
+    )
+    data = c_void_p.from_address(address + _DATA).value
+    matches = matches and data is not None and ctypes.string_at(data) == name
+    _free_record(address)
+    return matches
+
+
+def _iterator_matches() -> bool:
+    first, last = 1 << 16, 2 << 16
+    index = new_index(1, _CSI, first, _LEAF_BITS, _LEVELS)
+    push_to_index(index, 0, 10, 20, last, 1)
+    finish_index(index, last)
+    placed, unplaced = _query(index, 0, 11, 12), _query(index, UNPLACED, 0, 0)
+    found = placed.contents
+    matches = (
+        (found.n_off, *found.range, unplaced.contents.curr_off) == (1, 11, 12, last)
+        and found.readrec
+        and found.off
+        and found.off[0] == first
+    )
+    _free_iterator(placed)
+    _free_iterator(unplaced)
     free_index(index)
+    return bool(matches)
+
+
+def _open_indexed(path: str, index_path: Path | None) -> tuple[int, int]:
+    """The file and its index. A file with no end marker is refused."""
+    check_layout()
+    ctypes.set_errno(0)
+    if not (file := _open(os.fsencode(path), b"r")):
+        raise _failure()
+    if _check_end(file) > 0 and (
+        index := _load_index(file, os.fsencode(path), index_path and os.fsencode(index_path))
+    ):
+        return file, index
+    error = _failure()
     _close(file)
+    raise error
 
 
-class IndexedFile:
-    """An open BAM or CRAM with its index. For one thread at a time."""
+def index_as_fasta(path: Path, fai: Path, gzi: Path | None) -> bool:
+    """Returns whether it could be done."""
+    return not _index_fasta(*(each and os.fsencode(each.absolute()) for each in (path, fai, gzi)))
 
-    def __init__(
-        self, path: str, index: Path | None, cram_reference: str | None, tags: bool
-    ) -> None:
-        self._file = _open(os.fsencode(path), b"r")
-        if not self._file:
-            raise HtslibError
-        self._index = _load_index(self._file, os.fsencode(path), index and os.fsencode(index))
-        weakref.finalize(self, _release, self._file, self._index)
-        if not self._index:
-            raise HtslibError
-        if cram_reference:
-            if _set_reference(self._file, os.fsencode(cram_reference)):
-                raise HtslibError
-            _set_option(self._file, _DECODE_MD, c_int(0))
-            _set_option(
-                self._file, _REQUIRED_FIELDS, c_int(_ALL if tags else _ALL_BUT_TLEN_AND_TAGS)
-            )
 
-    def _iterator(self, contig: int, start: int, end: int) -> Any:
-        iterator = _query(self._index, contig, start, end)
-        if not iterator:
-            raise HtslibError
-        return iterator
+def index_as_reads(path: Path, index: Path, threads: int) -> bool:
+    """Write a CSI, or a CRAM's CRAI. Returns whether it could be done."""
+    name, index_name = os.fsencode(path.absolute()), os.fsencode(index.absolute())
+    if not (file := _open(name, b"r")):
+        return False
+    is_whole = _check_end(file) > 0  # indexing would accept a file cut between two blocks
+    _close(file)
+    return is_whole and not _index_reads(name, index_name, _LEAF_BITS, threads - 1)
+
+
+def _iterator(index: int, contig: int, start: int, end: int) -> Any:
+    if not (iterator := _query(index, contig, start, end)):
+        raise HtslibError
+    return iterator
+
+
+class BamIndex:
+    """A BAM's index, in memory. It holds no file open, and is safe to share among threads."""
+
+    def __init__(self, path: str, index: Path | None) -> None:
+        file, self._index = _open_indexed(path, index)
+        _close(file)
+        weakref.finalize(self, free_index, self._index)
 
     def first_offset(self, contig: int, start: int, end: int) -> int | None:
-        """A BAM's virtual offset at or before the first read in the range; None if it has none."""
-        iterator = self._iterator(contig, start, end)
+        """A virtual offset at or before the first read in the range; None if it has none."""
+        iterator = _iterator(self._index, contig, start, end)
         offset = iterator.contents.off[0] if iterator.contents.n_off else None
         _free_iterator(iterator)
         return offset
 
     def end_offset(self) -> int:
-        """A BAM's virtual offset after the last read that its index places; 0 if it gives none."""
+        """The virtual offset after the last read that the index places; 0 if it gives none."""
         iterator = _query(self._index, UNPLACED, 0, 0)
         offset: int = iterator.contents.curr_off if iterator else 0
         _free_iterator(iterator)
         return offset
 
-    def is_truncated(self) -> bool:
-        return bool(_check_end(self._file) <= 0)
+    def with_reads(self, contigs: Iterable[int]) -> set[int]:
+        return {each for each in contigs if self.first_offset(each, *_WHOLE_CONTIG) is not None}
+
+
+def _release(file: int, index: int) -> None:
+    free_index(index)
+    _close(file)
+
+
+class CramFile:
+    """An open CRAM with its index and FASTA. For one reader at a time."""
+
+    def __init__(self, path: str, index: Path | None, reference: str, tags: bool) -> None:
+        self._file, self._index = _open_indexed(path, index)
+        weakref.finalize(self, _release, self._file, self._index)
+        options = c_void_p()
+        _add_option(options, b"decode_md=0")
+        _add_option(options, b"required_fields=%d" % (_ALL if tags else _ALL_BUT_TAGS))
+        failed = _apply_options(self._file, options)
+        _free_options(options)
+        if failed or _set_reference(self._file, os.fsencode(reference)):
+            raise _failure()
+        self._stream = c_void_p.from_address(self._file + _STREAM_AT)
+
+    def with_reads(self, contigs: Iterable[int]) -> set[int]:
+        first = c_int64()
+        return {
+            each
+            for each in contigs
+            if not _cram_extents(self._stream, each, *_WHOLE_CONTIG, first, None)
+        }
 
     def _stopped_short(self) -> bool:
         """htslib reports a CRAM that fails between two containers as if it had ended."""
-        return bool(_cram_end(c_void_p.from_address(self._file + _STREAM_AT)) == _UNMARKED_END)
+        return bool(_cram_end(self._stream) == _UNMARKED_END)
 
     def decode(self, contig: int, start: int, end: int, size: int) -> Iterator[Array]:
-        """A CRAM's reads in the range, as pieces of uncompressed BAM of about `size` bytes."""
-        iterator, address = self._iterator(contig, start, end), _new_record()
-        record = np.ctypeslib.as_array((ctypes.c_uint8 * _BAM1_SIZE).from_address(address))
+        """The reads in the range, as pieces of uncompressed BAM of about `size` bytes."""
+        iterator, address = _iterator(self._index, contig, start, end), _new_record()
+        record = _record_bytes(address)
         handles = (_NEXT, ctypes.addressof(iterator.contents), address, self._file)
         piece = np.empty(size + bam_records.MAX_RECORD_SIZE, np.uint8)  # pages left unused are free
         try:

@@ -2,11 +2,10 @@
 
 import hashlib
 import os
-import tempfile
-import threading
 import weakref
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,8 +15,9 @@ import pysam
 from bcaller.errors import InputError
 from bcaller.formats import bam_records, bgzf, cram
 from bcaller.formats.bam_index import check_bai, indexes_beside, is_bai
+from bcaller.formats.handles import Handles
 from bcaller.formats.hfile import source_failures
-from bcaller.formats.htslib import HtslibError, IndexedFile
+from bcaller.formats.htslib import BamIndex, CramFile, HtslibError
 from bcaller.formats.inflate import inflate_from
 from bcaller.formats.record_stream import BATCH_BYTES, STEP_BYTES, RecordStream, unsorted
 from bcaller.formats.reference import BASES, N, Reference
@@ -25,10 +25,12 @@ from bcaller.formats.regions import Span
 from bcaller.formats.remote import Location, RemoteError, Url
 from bcaller.formats.sam_header import tidy_header
 from bcaller.jit import Array
+from bcaller.stopping import scratch_folder
 
 Result = TypeVar("Result")
 
 _MAX_DIGESTED = 1 << 22  # bases of a contig whose checksum is quick to compute
+_CONNECTION = 3  # descriptors: a socket, and the pair that libcurl wakes itself with
 _LETTERS = np.frombuffer(BASES.encode(), np.uint8)
 
 
@@ -36,6 +38,12 @@ def _no_index(path: Location) -> InputError:
     return InputError(
         path, "has no readable index", "sort it if need be, then run `samtools index`"
     )
+
+
+def _attempt(action: Callable[[], Result]) -> Result:
+    """A remote file that cannot be read is reported as that, and never as damaged."""
+    with source_failures():
+        return action()
 
 
 class OpenReads:
@@ -72,11 +80,11 @@ class ReadsFile:
         self.path, self.reference, self._tags = path, reference, tags
         # htslib looks along this path for sequences that the FASTA lacks, by default on the web.
         os.environ["REF_PATH"] = os.devnull
-        self._address, self._index, self._local = str(path), None, threading.local()
+        self._address, self._index = str(path), None
         if isinstance(path, Url):
-            self._bytes()  # so that a wrong URL is not reported as a missing index
-            self._folder = tempfile.TemporaryDirectory()
-            self._address, self._index = path.address, path.copy_index(Path(self._folder.name))
+            self._connections = Handles(partial(path.open, "rb"), _CONNECTION)
+            with self._bytes():  # so that a wrong URL is not reported as a missing index
+                self._address, self._index = path.address, path.copy_index(self._folder)
             check_bai(self._index)
         elif path.is_file():
             self._index = self._find_index(path)
@@ -85,7 +93,6 @@ class ReadsFile:
         self.read_groups: list[dict[str, str]] = header.get("RG", [])
         matched = reference.match({line["SN"]: line["LN"] for line in header.get("SQ", [])}, path)
         self._numbers = {matched[name]: at for at, name in enumerate(self.names) if name in matched}
-        self._cram_reference = self._reference_by_our_names() if self.is_cram else None
         self._digests = {
             ours: (contig, digest.lower())
             for contig, ours in self._numbers.items()
@@ -94,7 +101,7 @@ class ReadsFile:
             and (digest := header["SQ"][ours].get("M5"))
         }
         try:
-            self._attempt(self._check_end)
+            self._load_index()
             self._check_index()
         except HtslibError as error:
             raise bgzf.damaged(path) from error
@@ -104,41 +111,44 @@ class ReadsFile:
         indexes = indexes_beside(path, ("crai", "bai") if is_cram else ("csi", "bai"))
         usable = [index for index in indexes if not (is_cram and is_bai(index))]
         if indexes and not usable:
-            self._folder = tempfile.TemporaryDirectory()
-            return cram.write_crai(path, Path(self._folder.name))
+            return cram.write_crai(path, self._folder)
         return next(iter(usable), None)
 
-    def _attempt(self, action: Callable[[], Result]) -> Result:
-        """A remote file that cannot be read is reported as that, and never as damaged."""
-        try:
-            with source_failures():
-                return action()
-        except RemoteError:
-            self._local.file = None
-            raise
+    @cached_property
+    def _folder(self) -> Path:
+        """For scratch files, as long as this object lasts."""
+        lifetime = ExitStack()
+        weakref.finalize(self, lifetime.close)
+        return lifetime.enter_context(scratch_folder())
 
-    def _indexed(self) -> IndexedFile:
-        if getattr(self._local, "file", None) is None:
-            self._local.file = IndexedFile(
-                self._address, self._index, self._cram_reference, self._tags
-            )
-        file: IndexedFile = self._local.file
-        return file
+    def _load_index(self) -> None:
+        """A BAM's is loaded once. htslib ties a CRAM's to the open file, so those are kept."""
+        if not self.is_cram:
+            self._bam_index = _attempt(partial(BamIndex, self._address, self._index))
+            return
+        fasta = self._reference_by_our_names()
+        self._crams = Handles(
+            partial(_attempt, partial(CramFile, self._address, self._index, fasta, self._tags)),
+            1 + (_CONNECTION if isinstance(self.path, Url) else 1),
+        )
+        self._with_reads([])
 
-    def _bytes(self) -> Any:
-        if not hasattr(self._local, "bytes"):
-            self._local.bytes = self.path.open("rb")  # kept, since a remote file is costly to open
-            weakref.finalize(self, self._local.bytes.close)
-        return self._local.bytes
+    def _with_reads(self, contigs: list[int]) -> set[int]:
+        """Those of this file's contigs on which its index places a read."""
+
+        def ask_cram() -> set[int]:
+            with self._crams.borrowed() as file:
+                return file.with_reads(contigs)
+
+        return _attempt(ask_cram) if self.is_cram else self._bam_index.with_reads(contigs)
+
+    def _bytes(self) -> AbstractContextManager[Any]:
+        return self._connections.borrowed() if isinstance(self.path, Url) else self.path.open("rb")
 
     def _open(self, **options: Any) -> pysam.AlignmentFile:
         return pysam.AlignmentFile(
             self._address, index_filename=str(self._index) if self._index else None, **options
         )
-
-    def _check_end(self) -> None:
-        if self._indexed().is_truncated():
-            raise HtslibError
 
     def _check_index(self) -> None:
         """Refuse an index that ends where the placed reads do not. Copying changes file times."""
@@ -148,7 +158,7 @@ class ReadsFile:
         try:
             if self.is_cram:
                 matches = cram.index_is_complete(self.path, self._index)
-            elif offset := self._indexed().end_offset():
+            elif offset := self._bam_index.end_offset():
                 following = bytearray()
                 for block in self._inflate_from(offset):
                     following += block
@@ -162,7 +172,7 @@ class ReadsFile:
                 matches = (
                     first is None
                     or first.reference_id < 0
-                    or self._indexed().first_offset(first.reference_id, 0, 2**31 - 1) is not None
+                    or bool(self._with_reads([first.reference_id]))
                 )
         except RemoteError:
             raise
@@ -182,9 +192,7 @@ class ReadsFile:
             raise self._undecodable()
 
     def _read_header(self) -> tuple[dict[str, Any], bool]:
-        with open_header(
-            self.path, lambda: self._attempt(lambda: self._open(check_sq=False))
-        ) as file:
+        with open_header(self.path, lambda: _attempt(lambda: self._open(check_sq=False))) as file:
             header: dict[str, Any] = file.header.to_dict()
             is_cram, is_bam, indexed = file.is_cram, file.is_bam, file.has_index()
         order = header.get("HD", {}).get("SO")
@@ -200,32 +208,25 @@ class ReadsFile:
         if all(self.names[ours] == names[contig] for contig, ours in self._numbers.items()):
             return str(path)
         places = [line.partition("\t")[2] for line in Path(f"{path}.fai").read_text().splitlines()]
-        self._renamed_index = tempfile.NamedTemporaryFile("w", suffix=".fai")  # noqa: SIM115
-        self._renamed_index.writelines(
-            f"{self.names[ours]}\t{places[contig]}\n" for contig, ours in self._numbers.items()
+        renamed = self._folder / "renamed.fai"
+        renamed.write_text(
+            "".join(
+                f"{self.names[ours]}\t{places[contig]}\n" for contig, ours in self._numbers.items()
+            )
         )
-        self._renamed_index.flush()
-        return f"{path}##idx##{self._renamed_index.name}"
+        return f"{path}##idx##{renamed}"
 
-    @property
+    @cached_property
     def contigs(self) -> list[int]:
-        """The reference's contigs that this file lists."""
-        return sorted(self._numbers)
+        """The reference's contigs on which this file has reads."""
+        filled = self._with_reads(list(self._numbers.values()))
+        return sorted(contig for contig, ours in self._numbers.items() if ours in filled)
 
     def require_all_contigs(self) -> None:
         """Refuse a file with reads on contigs that the reference lacks: they would be lost."""
         known = set(self._numbers.values())
-        placement: Any = [b"required_fields=0x2e"]  # so that a CRAM needs no reference
-
-        def strays() -> list[str]:
-            with self._open(format_options=placement) as file:
-                return [
-                    name
-                    for number, name in enumerate(self.names)
-                    if number not in known and next(file.fetch(tid=number), None) is not None
-                ]
-
-        if len(known) < len(self.names) and (stray := self._attempt(strays)):
+        others = [number for number in range(len(self.names)) if number not in known]
+        if others and (stray := [self.names[each] for each in sorted(self._with_reads(others))]):
             raise InputError(
                 self.path,
                 f"has reads on contigs that {self.reference.path} lacks, "
@@ -234,7 +235,7 @@ class ReadsFile:
             )
 
     def stream(self, span: Span, batch_bytes: int = BATCH_BYTES) -> RecordStream:
-        """The reads that overlap `span`. A thread reads one stream of a file at a time."""
+        """The reads that overlap `span`."""
         ours = self.own_span(span)
         bounds = ours.contig, ours.start, ours.end
         return RecordStream(self.pieces(ours), self.path, len(self.names), bounds, batch_bytes)
@@ -255,19 +256,21 @@ class ReadsFile:
                         self._digests.pop(span.contig, None)
                     yield piece
                 return
-            offset = self._attempt(self._indexed).first_offset(*span)
+            offset = self._bam_index.first_offset(*span)
         except HtslibError as error:
             raise self._undecodable() if self.is_cram else bgzf.damaged(self.path) from error
         if offset is not None:
             yield from self._inflate_from(offset)
 
     def _decode(self, span: Span) -> Generator[Array]:
-        pieces = self._attempt(self._indexed).decode(*span, STEP_BYTES)
-        while (piece := self._attempt(lambda: next(pieces, None))) is not None:
-            yield piece
+        with self._crams.borrowed() as file:
+            pieces = file.decode(*span, STEP_BYTES)
+            while (piece := _attempt(lambda: next(pieces, None))) is not None:
+                yield piece
 
     def _inflate_from(self, offset: int) -> Generator[memoryview]:
-        return inflate_from(self._bytes(), offset, self.path)
+        with self._bytes() as handle:
+            yield from inflate_from(handle, offset, self.path)
 
     def _undecodable(self) -> InputError:
         return InputError(
