@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
 class Source(Protocol):
     profile: Profile
     fates: dict[str, int]  # of the reads counted in this run
+    contigs: list[int]  # it has no evidence on any other
 
     def evidence(self, regions: Regions, owned: Regions, requested: Array | None) -> Evidence:
         """The loci that begin in `regions`, cells of one contig. Reads in `owned` are tallied."""
@@ -48,6 +49,7 @@ class ReadsSource:
     def __init__(self, counter: Counter, prior: "Prior | None") -> None:
         self.counter, self.profile, self._prior = counter, counter.profile, prior
         self.fates: dict[str, int] = Tally(dict.fromkeys(FATES, 0))
+        self.contigs = counter.reads.contigs
         self._lock = threading.Lock()
 
     def evidence(self, regions: Regions, owned: Regions, requested: Array | None) -> Evidence:
@@ -69,6 +71,7 @@ class CountsSource:
     ) -> None:
         self.files, self.profile = files, files[0].provenance.profile
         self.fates: dict[str, int] = {}
+        self.contigs = sorted({contig for file in files for contig in file.contigs})
         self.requested = files[0].provenance.requested
         copying = bool(
             prior and prior.has_haplotypes and prior.identity == files[0].provenance.prior

@@ -153,6 +153,7 @@ def count_reads(path: Location, job: Job) -> dict[str, int]:
     requests = (
         Requests(job.alleles, reference, counted if restricted else None) if job.alleles else None
     )
+    counted = counted.on([*reads.contigs, *(requests.contigs if requests else ())])
 
     def count_chunk(span: Span) -> tuple[Span, list[Any], Array]:
         wanted = wanted_alleles(span, prior, requests.alleles_for(span) if requests else None)
@@ -190,6 +191,7 @@ def _count_deep_reads(path: Location, job: Job) -> dict[str, int]:
     reference = Reference(job.fasta)
     reads = ReadsFile(path, reference)
     owned = owned_regions(job, reference, [reads])
+    counted = owned.on(reads.contigs)
 
     def count_part(part: Regions) -> tuple[Regions, list[tuple[Span, list[Any]]], Array]:
         fates = np.zeros(len(FATES), np.int64)
@@ -202,9 +204,9 @@ def _count_deep_reads(path: Location, job: Job) -> dict[str, int]:
         provenance = Provenance(profile, owned, LOW_FREQUENCY, None, False)
         with (
             closing(CountsWriter(partial, reference, provenance, SCHEMA)) as writer,
-            progress("counting", owned.bases) as advance,
+            progress("counting", counted.bases) as advance,
         ):
-            for part, pieces, fates in workers.map(count_part, parts(owned)):
+            for part, pieces, fates in workers.map(count_part, parts(counted)):
                 for piece in pieces:
                     writer.add(*piece)
                 totals += fates

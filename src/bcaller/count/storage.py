@@ -213,6 +213,7 @@ class CountsFile:
             self._pieces = defaultdict(list)
             for contig, *piece in stored["pieces"]:
                 self._pieces[int(ours[contig])].append(piece)
+            self.contigs = sorted(self._pieces)  # those with any row
 
     def evidence(self, regions: Regions) -> Evidence:
         """The loci and blocks that begin in `regions`, which lie on one contig."""

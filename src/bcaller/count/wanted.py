@@ -52,6 +52,7 @@ class Requests:
         if absent and (regions is None or not matched):
             raise reference.mismatch(dict.fromkeys(absent), path)
         self._sites = {contig: merge_sites(pieces) for contig, pieces in parts.items()}
+        self.contigs = sorted(self._sites)
 
     def within(self, span: Span) -> Sites:
         """The records whose POS is in the span."""

@@ -68,7 +68,15 @@ class Regions:
         return self._pieces(other, inside=False)
 
     def _pieces(self, other: "Regions", inside: bool) -> "Regions":
-        edges = np.sort(np.concatenate([self._starts, self._ends, other._starts, other._ends]))
+        if not self:
+            return self
+        # Only the part of `other` in reach, so that a chunk does not pay for the whole genome.
+        near = slice(
+            other._ends.searchsorted(self._starts[0]), other._starts.searchsorted(self._ends[-1])
+        )
+        edges = np.sort(
+            np.concatenate([self._starts, self._ends, other._starts[near], other._ends[near]])
+        )
         keep = self._holds(edges[:-1]) & (other._holds(edges[:-1]) == inside)
         return Regions(_table(edges[:-1][keep], edges[1:][keep]))
 
@@ -85,11 +93,18 @@ class Regions:
         part = slice(np.searchsorted(self._ends, low, "right"), np.searchsorted(self._starts, high))
         return Regions(_table(self._starts[part].clip(low), self._ends[part].clip(None, high)))
 
+    def on(self, contigs: Iterable[int]) -> "Regions":
+        """The part on these contigs."""
+        table = self.table()
+        return Regions(table[np.isin(table[:, 0], list(contigs))])
+
     def widened(self, reference: Reference, margin: int, grid: int = 1) -> "Regions":
         """Each interval grown to multiples of `grid`, then by `margin`, inside its contig."""
         contig, start, end = self.table().T
         start = np.maximum(start // grid * grid - margin, 0)
-        end = np.minimum(-(-end // grid) * grid + margin, np.array(reference.lengths)[contig])
+        contigs, places = np.unique(contig, return_inverse=True)
+        lengths = np.array([reference.lengths[each] for each in contigs.tolist()], np.int64)
+        end = np.minimum(-(-end // grid) * grid + margin, lengths[places])
         return Regions(np.column_stack([contig, start, end]))
 
     def cells(self, size: int) -> Iterator[Span]:

@@ -68,7 +68,7 @@ class _Classifier:
 
     def batches(self) -> Iterator[tuple[int, Array, Array]]:
         """Copies of the records that start in the regions."""
-        spans = self.regions.widened(self._reference, 0, INDEX_WINDOW)
+        spans = self.regions.on(self._file.contigs).widened(self._reference, 0, INDEX_WINDOW)
         with progress("classifying", spans.bases) as advance:
             for span in spans:
                 reached = span.start
