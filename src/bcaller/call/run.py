@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
@@ -16,11 +16,11 @@ from bcaller.call.header import call_header
 from bcaller.call.ploidy import sample_ploidies
 from bcaller.call.sources import CountsSource, file_kind, open_counts, open_reads
 from bcaller.count.run import LOW_FREQUENCY, Job, open_prior, report_fates
-from bcaller.count.schema import CHUNK, with_flanks
+from bcaller.count.schema import BLOCK, CHUNK, with_flanks
 from bcaller.count.wanted import Requests
 from bcaller.errors import InputError
 from bcaller.formats import bgzf
-from bcaller.formats.output import staged
+from bcaller.formats.output import Inputs, staged
 from bcaller.formats.reference import Reference
 from bcaller.formats.regions import Regions, select_regions
 from bcaller.formats.remote import Location
@@ -94,9 +94,13 @@ def open_cohort(
     return Cohort(reference, prior, sources, ploidies, job.prior_level), owned
 
 
-def _each_chunk(
-    cohort: Cohort, owned: Regions, workers: Workers, work: Callable[[Regions], Result]
-) -> Iterator[Result]:
+def _contigs_to_call(cohort: Cohort) -> set[int]:
+    """Those with evidence, or with haplotypes to impute from. A draft genome has many others."""
+    contigs = {contig for source in cohort.sources for contig in source.contigs}
+    return contigs.union(cohort.prior.contigs if cohort.prior and cohort.copies_haplotypes else ())
+
+
+def _chunks(cohort: Cohort, owned: Regions) -> list[Regions]:
     size = CHUNK
     while (
         size > CHUNK // 32
@@ -104,8 +108,23 @@ def _each_chunk(
         and not cohort.copies_haplotypes
     ):
         size //= 2
-    parts = [owned.within(span) for span in owned.cells(size)]
-    with progress("calling", owned.bases) as advance:
+    return [owned.within(span) for span in owned.cells(size)]
+
+
+def _with_idle_contigs(parts: list[Regions], idle: Regions) -> list[Regions]:
+    """Parts in order, with the `idle` regions between them, many contigs to a part."""
+    cells = np.array(list(idle.cells(CHUNK)), np.int64).reshape(-1, 3)
+    before = np.searchsorted([part.contigs[0] for part in parts], cells[:, 0])
+    filled = np.cumsum(cells[:, 2] - cells[:, 1]) // CHUNK
+    cuts = np.flatnonzero(np.diff(before) | np.diff(filled)) + 1
+    batches = [Regions(each) & idle for each in np.split(cells, cuts) if len(each)]
+    return sorted([*parts, *batches], key=lambda part: part.table()[0].tolist())
+
+
+def _each_part(
+    parts: list[Regions], workers: Workers, work: Callable[[Regions], Result]
+) -> Iterator[Result]:
+    with progress("calling", sum(part.bases for part in parts)) as advance:
         for part, result in zip(parts, workers.map(work, parts), strict=True):
             advance(part.bases)
             yield result
@@ -120,9 +139,6 @@ def call_variants(paths: Sequence[Location], job: CallJob) -> None:
     if job.model == "beta" and len(paths) == 1 and file_kind(paths[0]) == "variants":
         return _call_pileup_vcf(cast(Path, paths[0]), job)
     inputs = [*paths, *job.inputs]
-    outputs = [path for path in (job.output, job.gvcf, job.callable) if path]
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise InputError(outputs[-1], "is named for two outputs", "give each its own name")
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(job.threads))
         cohort, owned = open_cohort(
@@ -137,24 +153,33 @@ def call_variants(paths: Sequence[Location], job: CallJob) -> None:
             if job.gvcf
             else None
         )
-        bed = stack.enter_context(staged(job.callable, inputs)) if job.callable else None
-        covered = [Regions().table()]
-        for written in _each_chunk(cohort, owned, workers, caller.call):
+        bed = (
+            stack.enter_context(_bed_writer(job.callable, reference, inputs))
+            if job.callable
+            else None
+        )
+        called = owned.on(caller.contigs)
+        parts = _chunks(cohort, called)
+        if write_gvcf:
+            parts = _with_idle_contigs(parts, owned - called)
+        for written in _each_part(parts, workers, caller.call):
             write(written.records)
-            covered.append(written.callable.table())
             if write_gvcf:
                 write_gvcf(written.gvcf)
-        if bed:
-            spans = Regions(np.concatenate(covered))
-            bed.write_text(
-                "".join(
-                    f"{reference.names[contig]}\t{start}\t{end}\n" for contig, start, end in spans
-                )
-            )
+            if bed:
+                bed.add(written.callable)
     for source in cohort.sources:
         if source.fates:
             report_fates(source.profile.sample, source.fates)
     return None
+
+
+@contextmanager
+def _bed_writer(path: Path, reference: Reference, inputs: Inputs) -> Iterator[gvcf.BedWriter]:
+    with staged(path, inputs) as partial, partial.open("wb") as handle:
+        writer = gvcf.BedWriter(handle, reference)
+        yield writer
+        writer.finish()
 
 
 class _Caller:
@@ -169,6 +194,9 @@ class _Caller:
                 else None
             )
             self._requests = Requests(job.alleles, cohort.reference, near)
+        self.contigs = _contigs_to_call(cohort).union(
+            self._requests.contigs if self._requests else ()
+        )
         if (job.gvcf or job.callable) and (
             len(cohort.sources) > 1 or self._stored or self._requests
         ):
@@ -184,6 +212,8 @@ class _Caller:
             )
 
     def call(self, owned: Regions) -> _Written:
+        if owned.contigs[0] not in self.contigs:
+            return _Written(b"", self._uncovered(owned))
         chunk, job = Chunk(self._cohort, owned), self._job
         contig, asked = chunk.span.contig, None
         if self._requests:
@@ -213,6 +243,11 @@ class _Caller:
         records = bgzf.compress(chunk.lines(sites, chunk.site_calls(sites)).tobytes())
         return _Written(records, self._gvcf(chunk, near), self._callable(chunk, near))
 
+    def _uncovered(self, owned: Regions) -> bytes:
+        reference, (ploidy,) = self._cohort.reference, self._cohort.ploidies
+        lines = gvcf.block_lines(reference, owned, np.empty(0, BLOCK), ploidy)[1]
+        return bgzf.compress(lines.tobytes())
+
     def _gvcf(self, chunk: Chunk, near: Sites) -> bytes:
         if not self._job.gvcf:
             return b""
@@ -239,7 +274,7 @@ class _Caller:
 
 class _BetaCaller:
     def __init__(self, cohort: Cohort, job: CallJob) -> None:
-        self._cohort, self._job = cohort, job
+        self._cohort, self._job, self.contigs = cohort, job, _contigs_to_call(cohort)
         if len(cohort.sources) > 1:
             raise InputError(
                 "--model beta", "calls one sample at a time", "give one, or use the default model"
@@ -294,16 +329,12 @@ def _call_low_frequency(paths: Sequence[Location], job: CallJob) -> None:
             raise InputError(model, "calls one sample at a time", "give normals with --normal")
         caller, shares = (
             LowFrequencyCaller(cohort, job.normal, owned, job.min_probability),
-            parts(owned),
+            parts(owned.on(source.contigs)),
         )
         header = call_header(cohort.reference, [source.profile.sample], job.model)
-        with (
-            vcf_writer(job.output, cohort.reference, header, [*paths, *job.inputs]) as write,
-            progress("calling", owned.bases) as advance,
-        ):
-            for part, lines in zip(shares, workers.map(caller.lines, shares), strict=True):
+        with vcf_writer(job.output, cohort.reference, header, [*paths, *job.inputs]) as write:
+            for lines in _each_part(shares, workers, caller.lines):
                 write(bgzf.compress(lines))
-                advance(part.bases)
     if source.fates:
         report_fates(source.profile.sample, source.fates)
 
@@ -322,5 +353,6 @@ def list_alleles(paths: Sequence[Location], job: CallJob) -> None:
         cohort, regions = open_cohort(paths, job, workers, complete=False)
         header = header_text(cohort.reference, [], [])
         with vcf_writer(job.output, cohort.reference, header, [*paths, *job.inputs]) as write:
-            for records in _each_chunk(cohort, regions, workers, lines):
+            parts = _chunks(cohort, regions.on(_contigs_to_call(cohort)))
+            for records in _each_part(parts, workers, lines):
                 write(records)
