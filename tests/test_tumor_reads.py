@@ -50,6 +50,7 @@ def slow_columns(read, sequence, germline):
             good &= (
                 inner.start <= first and query <= inner.stop and max(len(added), len(deleted)) <= 45
             )
+            good &= not (len(deleted) == 1 and (at - 1, added) in germline)  # a SNP, as 1I1D
             if max(len(added), len(deleted)) <= 64:
                 columns += [("-", base) for base in added * good]
                 columns += [(base, "-" if good else base) for base in deleted]
