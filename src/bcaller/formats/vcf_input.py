@@ -83,10 +83,11 @@ class VcfReader:
         self.samples = self.header_lines[-1].rstrip("\t").split("\t")[9:]
         declared = (match for line in self.header_lines if (match := _CONTIG.match(line)))
         self.contigs = {match[1]: int(match[2] or 0) or None for match in declared}
+        self._definitions = [line for line in self.header_lines if not line.startswith("##contig=")]
 
     def declares(self, kind: str, name: str) -> bool:
         """Whether the header defines this INFO, FORMAT or FILTER field."""
-        return any(line.startswith(f"##{kind}=<ID={name},") for line in self.header_lines)
+        return any(line.startswith(f"##{kind}=<ID={name},") for line in self._definitions)
 
     def __iter__(self) -> Iterator[VcfRecords]:
         return self.records()
