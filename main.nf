@@ -78,7 +78,7 @@ workflow CALL_SAMPLES {
     toCount = reads
         .join(PROFILE(reads, reference, stageable(inputFile('primers', settings.primers)), regions, profiling, versions))
         .combine(plan.flatMap { shards -> shards.count.values().toList() })
-    counts = COUNT(toCount, prior, reference, alleles, flags(settings, ['model']), 'counts').counts
+    counts = COUNT(toCount, prior, reference, alleles, plan.map { shards -> shards.targets }, flags(settings, ['model']), 'counts').counts
 
     evidence = WITH_NORMALS(byCallShard(counts, plan), normalNames(settings)).combine(INPUTS.out.sexes, by: 0)
     parts = CALL(evidence, prior, reference, ploidyFiles, calling, settings.subMap(['gvcf', 'callable']))
@@ -147,7 +147,7 @@ workflow CALL_JOINTLY {
         found = LIST_ALLELES(acrossSamples(own, cohort), prior, reference, ploidyFiles, flags(settings, ['ploidy']))
         union = GATHER_ALLELES(byKind(found, plan.map { shards -> shards.count.size() }), reference)
             .collect { _cohort, _kind, indexed -> indexed }
-        complete = RECOUNT(toCount, prior, reference, union, '', 'joint_counts').counts
+        complete = RECOUNT(toCount, prior, reference, union, plan.map { shards -> shards.targets }, '', 'joint_counts').counts
     }
 
     options = flags(settings + [variants_only: !settings.alleles], ['ploidy', 'variants_only'])

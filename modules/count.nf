@@ -12,6 +12,7 @@ process COUNT {
     tuple path(prior, stageAs: 'prior/*'), val(priorUrl)
     path reference, stageAs: 'reference/*'
     tuple path(alleles, stageAs: 'alleles/*'), path(allelesIndex, stageAs: 'alleles/*')
+    path targets, stageAs: 'targets/*'
     val options
     val folder
 
@@ -23,7 +24,7 @@ process COUNT {
     // The report needs only the footer, which is taken here so that the counts need not travel.
     """
     bcaller-count -f ${reference[0]} -o ${shard.baseName}.parquet -R ${shard} --threads ${task.cpus} \\
-        --sample ${quote(sample)} --profile ${profile} ${fileFlags([prior: priorUrl ?: prior, alleles: alleles])} \\
+        --sample ${quote(sample)} --profile ${profile} --targets ${targets} ${fileFlags([prior: priorUrl ?: prior, alleles: alleles])} \\
         ${options} ${url ? quote(url) : reads[0]}
     bcaller-report --json-only -o ${shard.baseName}.reads ${shard.baseName}.parquet
     """

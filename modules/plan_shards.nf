@@ -23,7 +23,7 @@ process PLAN_SHARDS {
     stub:
     """
     mkdir shards
-    touch shards/{prior,consensus,count,call}.bed
+    touch shards/{prior,consensus,count,call,targets-0000}.bed
     echo '{"prior": ["prior.bed"], "consensus": ["consensus.bed"], "count": ["count.bed"], "call": {"call.bed": ["count.bed"]}}' \\
         >shards/plan.json
     """

@@ -62,7 +62,7 @@ def insertion(bases, pos, length):
     return pos, bases[pos - 1], bases[pos - 1] + added
 
 
-def _columns(bases, variants, origin=0):
+def haplotype_columns(bases, variants, origin=0):
     cells = [[(origin + at, base)] for at, base in enumerate(bases)]
     for pos, ref, alt in variants:
         for step in range(len(ref)):
@@ -76,7 +76,7 @@ def _columns(bases, variants, origin=0):
 
 
 def sequence(bases, variants):
-    return "".join(base for _, base in _columns(bases, variants))
+    return "".join(base for _, base in haplotype_columns(bases, variants))
 
 
 def reads_from(bases, haplotypes, depth=30, contig="chr1", origin=0, fragment=350):
@@ -84,7 +84,7 @@ def reads_from(bases, haplotypes, depth=30, contig="chr1", origin=0, fragment=35
     reads, chance = [], random.Random(0)
     step = 2 * READ_LENGTH * len(haplotypes) / depth
     for number, variants in enumerate(haplotypes):
-        columns = _columns(bases, variants, origin)
+        columns = haplotype_columns(bases, variants, origin)
         for index in range(int((len(columns) + fragment) / step)):
             start = int((index + chance.random()) * step) - fragment
             starts = (start, start + fragment - READ_LENGTH)
@@ -98,7 +98,7 @@ def reads_from(bases, haplotypes, depth=30, contig="chr1", origin=0, fragment=35
     return reads
 
 
-def _align(columns):
+def align_columns(columns):
     """The start and CIGAR. Like an aligner, it runs straight through an indel near an end."""
     places = [place for place, _ in columns]
     runs = [[]]
@@ -133,7 +133,7 @@ def write_bam(path, lengths, reads, sample="s"):
         record = pysam.AlignedSegment()
         record.query_name, record.flag = read.name, read.flag
         record.reference_id = list(lengths).index(read.contig)
-        record.reference_start, record.cigartuples = _align(read.columns)
+        record.reference_start, record.cigartuples = align_columns(read.columns)
         record.mapping_quality = read.mapping_quality
         record.query_sequence = "".join(base for _, base in read.columns)
         record.query_qualities = [read.quality] * len(read.columns)
@@ -187,7 +187,7 @@ def lines(path):
 def records(path):
     found = []
     for cells in (line.split("\t") for line in lines(path)):
-        info = dict(entry.split("=") for entry in cells[7].split(";") if entry != ".")
+        info = dict(entry.partition("=")[::2] for entry in cells[7].split(";") if entry != ".")
         samples = [
             dict(zip(cells[8].split(":"), cell.split(":"), strict=True)) for cell in cells[9:]
         ]
@@ -226,7 +226,9 @@ class Genome:
         return write_vcf(self.path(""), vcf_text(self.lengths, rows))
 
     def _status(self, tool, arguments):
-        out = self.path({"count": ".parquet", "prior": ".h5"}.get(tool, ".vcf.gz"))
+        out = self.path(
+            {"count": ".parquet", "prior": ".h5", "profile": ".json"}.get(tool, ".vcf.gz")
+        )
         return main([tool, *map(str, ("-f", self.fasta, "-o", out, *arguments))]), out
 
     def run(self, tool, *arguments):

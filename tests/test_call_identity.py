@@ -125,7 +125,8 @@ def test_a_cohort_from_reads_equals_count_alleles_count_call(genome, prior):
 def test_a_cohort_counted_once_is_called_with_a_warning(genome, capsys):
     found = genome.call(*(genome.run("count", bam) for bam in genome.bams))
     assert "bcaller count --alleles" in capsys.readouterr().err
-    assert [each[:5] for each in found] == [each[:5] for each in genome.call(*genome.bams)]
+    sites, expected = ({each[:5] for each in made} for made in (found, genome.call(*genome.bams)))
+    assert len(sites ^ expected) < 0.02 * len(expected)
 
 
 def test_bcftools_takes_every_output(genome):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from bcaller.call import frequencies
 from bcaller.call.frequencies import Frequencies
-from bcaller.call.genotypes import LONE, genotype
+from bcaller.call.genotypes import LONE, MIXTURE, genotype
 from bcaller.call.phase import phase_by_reads
 from bcaller.call.site_calls import call_sites
 from bcaller.count.schema import BLOCK, PLAIN, ROBUST, ROW, SNP_RATE, Evidence, clustered
@@ -73,6 +73,23 @@ class Locus:
                 table[number, sum(self.carried(pair, allele))] += share
         return table
 
+    def mixed(self, column):
+        """For a haploid: the posterior that one of two haplotypes in the reads has each allele."""
+        has = np.array(
+            [[each[at] == base for at, base in self.alleles] for each in self.haplotypes]
+        )
+        priors = [
+            math.prod(
+                clustered(odds) if at else odds for at, odds in enumerate(self.odds[own, LONE])
+            )
+            for own in has
+        ]
+        weights = np.array(
+            [min(priors[a], priors[b]) * (1 if a == b else MIXTURE) for a, b in self.pairs]
+        ) * 10 ** (-self.costs[:, column].astype(float) / 10)
+        differ = np.array([has[a] != has[b] for a, b in self.pairs])
+        return weights @ differ / weights.sum() * (self.ploidy == 1)
+
     def best_copies(self, column):
         table = self.dosages(column)
         options = [
@@ -92,7 +109,9 @@ def test_posteriors_dosages_and_calls(locus):
     assert posteriors == pytest.approx([slow.get(pair, 0) for pair in locus.pairs], rel=1e-4)
     assert calls["dosages"] == pytest.approx(locus.dosages(ROBUST), rel=1e-4)
     assert calls["copies"].tolist() == locus.best_copies(ROBUST)
-    rejected = (np.array(locus.best_copies(PLAIN)) > 0) & (calls["copies"] == 0)
+    assert calls["mixed"] == pytest.approx(locus.mixed(ROBUST), rel=1e-4)
+    shown = (np.array(locus.best_copies(PLAIN)) > 0) | (locus.mixed(PLAIN) > 0.5)
+    rejected = shown & (calls["copies"] == 0)
     assert calls["rejected"].tolist() == rejected.tolist()
 
 
@@ -129,12 +148,13 @@ def test_a_site_sums_its_locus(locus, bases):
     assert out.costs == pytest.approx(least - least.min(), abs=1e-3)
     assert out.probabilities == pytest.approx([shares[each] for each in order], rel=1e-4)
     assert tuple(sorted((call["first"], call["second"]))) == called
-    assert call["wrong"] == pytest.approx(1 - shares[called], abs=1e-5)
-    assert call["reference"] == pytest.approx(shares[0, 0], rel=1e-4)
+    unmixed = 1 - locus.genotypes.calls["mixed"][call["row"]]
+    assert call["wrong"] == pytest.approx(1 - shares[called] * unmixed, abs=1e-5)
+    assert call["reference"] == pytest.approx(shares[0, 0] * unmixed, rel=1e-4)
 
 
-@given(st.floats(1e-7, 1e-2), st.integers(0, 5000), st.floats(0, 1), st.floats(0, 1))
-def test_odds_are_the_dirichlet_multinomials(rate, total, frequency, cohort_share):
+@given(st.floats(1e-7, 1e-2), st.integers(0, 5000), st.floats(0, 1))
+def test_odds_are_the_dirichlet_multinomials(rate, total, frequency):
     count = round(total * frequency)
     alt, ref = count + rate, total - count + 1
 
@@ -144,10 +164,10 @@ def test_odds_are_the_dirichlet_multinomials(rate, total, frequency, cohort_shar
             [alt + each for each in range(alts)] + [ref + each for each in range(refs)]
         )
 
-    panel = [np.array([each * (1 - cohort_share)]) for each in (count, total)]
+    panel = [np.array([float(each)]) for each in (count, total)]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(frequencies, "_INBREEDING", 0)
+        patch.setattr(frequencies, "INBREEDING", 0)
         known = Frequencies(np.array([rate]), *panel, np.zeros(1))
-        (odds,) = known.odds(count * cohort_share, total * cohort_share)
+        (odds,) = known.odds()
     expected = [1, draws(1, 1) / draws(0, 2), draws(2, 0) / draws(0, 2), draws(1, 0) / draws(0, 1)]
     assert odds == pytest.approx(expected, rel=1e-6)

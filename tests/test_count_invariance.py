@@ -180,6 +180,7 @@ def test_parquet_holds_the_evidence_whatever_the_shards_and_threads(sample, tmp_
 
 def test_profile_is_the_same_for_cram_and_threads(sample, tmp_path, monkeypatch):
     monkeypatch.setattr("bcaller.count.survey.BUDGET", 200_000)  # less than the file holds
+    monkeypatch.setattr("bcaller.count.places.BUDGET", 600_000)
     texts = set()
     for path, threads in ((sample.bam, 1), (sample.bam, 3), (sample.cram, 1), (sample.cram, 2)):
         given = ["-f", sample.reference.path, "-o", tmp_path / "p.json", "--threads", threads, path]

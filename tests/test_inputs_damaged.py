@@ -163,6 +163,6 @@ words = ["--strategy", "paired", "-o", sys.argv[1] + "/out/x.bam", sys.argv[1] +
 sys.exit(main(["consensus", "call", *words]))
 """
     done = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
-    assert done.returncode == 1
+    assert done.returncode == 71
     assert done.stderr.splitlines()[-1].startswith("bcaller: error: ran out of memory")
     assert not list((tmp_path / "out").iterdir())

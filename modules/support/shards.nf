@@ -15,6 +15,7 @@ def readPlan(folder) {
         consensus: plan['consensus'].collect { name -> folder.resolve(name) },
         count: plan['count'].collectEntries { name -> [name, folder.resolve(name)] },
         called: plan['call'].keySet().collect { name -> folder.resolve(name) },
+        targets: folder.resolve('targets-0000.bed'),
         needs: plan['call'],
         users: users,
     ]

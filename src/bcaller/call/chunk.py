@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bcaller.call.cohort_prior import SUPPORT, cohort_factors
 from bcaller.call.frequencies import Frequencies, Population
 from bcaller.call.genotypes import Genotypes
 from bcaller.call.phase import join_to_panel, phase_by_reads
@@ -23,7 +24,7 @@ from bcaller.call.sample import Preparer, Sample
 from bcaller.call.site_calls import SiteCalls, call_sites
 from bcaller.call.sources import Source
 from bcaller.call.theta import theta
-from bcaller.count.schema import ARTEFACTS, CHUNK, IMPUTED, take, with_flanks
+from bcaller.count.schema import ARTEFACTS, CHUNK, IMPUTED, find_keys, take, with_flanks
 from bcaller.formats.alleles import ALLELE, plain
 from bcaller.formats.reference import Reference
 from bcaller.formats.regions import Regions
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
     from bcaller.prior.schema import Prior
 
 _PLAUSIBLE = 0.05  # an allele this likely in one sample alone is genotyped in the whole cohort
-_COHORT_ROUNDS = 3
 _ARTEFACT_FILTERS = np.array([FILTER_NAMES.index(name) for name in ARTEFACTS])
 
 
@@ -89,13 +89,13 @@ class Chunk:
             genotypes = self._load(number, regions, None, Regions()).genotype()
             calls = genotypes.calls
             likely = (calls["dosages"][:, 0] < 1 - _PLAUSIBLE) & (calls["ploidy"] > 0)
-            found.append(_alleles_shown(genotypes, likely))
+            found.append(_alleles_shown(genotypes, likely | (calls["mixed"] > 0.5)))
         alleles = np.concatenate(found, dtype=ALLELE)
         alleles = alleles[np.unique(alleles["key"], return_index=True)[1]]
         return group_alleles(reference, self.span.contig, alleles, np.ones(len(alleles), np.bool_))
 
     def genotype(self, requested: Array | None) -> None:
-        """Genotype every sample. In a cohort each takes the others' counts into its prior."""
+        """Genotype every sample. In a cohort each takes the others' reads into its prior."""
         self.samples = [
             self._load(each, self.regions, requested, self.owned)
             for each in range(len(self.cohort.sources))
@@ -103,26 +103,21 @@ class Chunk:
         self.genotypes = [each.genotype() for each in self.samples]
         if len(self.samples) == 1 or requested is None:
             return
-        keys = np.append(np.unique(requested["key"]), np.iinfo(np.int64).max)
-        places = [np.searchsorted(keys, each.evidence.rows["key"]) for each in self.samples]
-        # A sample with no reads, or none of the requested rows, adds nothing.
-        shared = [
-            (keys[at] == each.evidence.rows["key"]) & (each.evidence.rows["depth"] > 0)
-            for at, each in zip(places, self.samples, strict=True)
-        ]
-        for _ in range(_COHORT_ROUNDS):
-            own = [
-                np.array([each.calls["dosages"] @ [0, 1, 2], each.calls["ploidy"]])
-                * mask
-                * (each.calls["ploidy"] > 0)
-                for each, mask in zip(self.genotypes, shared, strict=True)
-            ]
-            totals = np.zeros((2, len(keys)))
-            for at, tallies in zip(places, own, strict=True):
-                totals += [np.bincount(at, tally, len(keys)) for tally in tallies]
-            for number, sample in enumerate(self.samples):
-                others = np.maximum(totals[:, places[number]] - own[number], 0) * shared[number]
-                self.genotypes[number] = sample.genotype(*others)
+        keys = np.unique(requested["key"])
+        known, chosen, supports = Frequencies(*np.ones((4, len(keys)))), [], []
+        for sample, genotypes in zip(self.samples, self.genotypes, strict=True):
+            rows = find_keys(sample.evidence.rows, keys)
+            support = _support(sample, genotypes, rows)
+            rows = rows[support["allele"]]
+            for shared, own in zip(known, sample.frequencies, strict=True):
+                shared[support["allele"]] = own[rows]
+            chosen.append(rows)
+            supports.append(support)
+        artefacts = float(np.mean([source.profile.artefacts for source in self.cohort.sources]))
+        for number, found in enumerate(cohort_factors(known, supports, artefacts)):
+            factors = np.ones((len(self.samples[number].evidence.rows), 4))
+            factors[chosen[number]] = found
+            self.genotypes[number] = self.samples[number].genotype(factors)
 
     def called_sites(self) -> Sites:
         """Sites for the alleles called in any sample, or explained away by an artefact."""
@@ -154,6 +149,15 @@ class Chunk:
             )
         return calls
 
+    def carried(self, sites: Sites, or_filtered: bool) -> Sites:
+        """The sites where some sample has an ALT, or else has reads that a filter explains."""
+        calls = self.site_calls(sites)
+        kept = np.any([_carries_alt(sites, own) for own in calls], axis=0)
+        if or_filtered:
+            filters = self.annotate(sites, calls).filters
+            kept |= (filters > 0) & (filters != FILTER_NAMES.index("NoGenotype"))
+        return sites[kept]
+
     def lines(self, sites: Sites, calls: Sequence[SiteCalls]) -> Text:
         if not len(sites):
             return Text.of([])
@@ -175,25 +179,41 @@ class Chunk:
         filters = np.full(len(sites), FILTER_NAMES.index("NoGenotype"))
         priors, artefacts = np.full(len(sites.alleles), np.nan), np.zeros(len(sites), np.int64)
         carried, sure = np.zeros(len(sites), np.bool_), np.zeros(len(sites), np.bool_)
+        mixed = np.zeros(len(sites), np.bool_)
         site_of = np.repeat(np.arange(len(sites)), sites.sizes)
         for sample, genotypes, own in zip(self.samples, self.genotypes, calls, strict=True):
             filters[own.calls["first"] >= 0] = 0
-            carries = carries_alt(sites, own)
+            carries = _carries_alt(sites, own)
             carried, sure = carried | carries, sure | (carries & (own.calls["wrong"] < 0.5))
             alts, rows = np.flatnonzero(own.rows >= 0), own.rows[own.rows >= 0]
             frequencies = Frequencies(*(column[rows] for column in sample.frequencies))
             priors[alts] = -10 * np.log10(2 * frequencies.odds()[:, 1])
+            mixed[site_of[alts[genotypes.calls["mixed"][rows] > 0.5]]] = True
             rejected = genotypes.calls["rejected"][rows]
             artefacts[site_of[alts[rejected]]] = _ARTEFACT_FILTERS[
                 genotypes.evidence.rows["artefact"][rows[rejected]]
             ]
         filters = np.where(artefacts * ~carried, artefacts, filters)
         filters[carried & ~sure] = FILTER_NAMES.index("Ambiguous")
+        filters[mixed & ~sure] = FILTER_NAMES.index("Mixture")
         qualities = np.sum([phred(own.calls["reference"], MAX_QUAL) for own in calls], axis=0)
         return Annotations(np.minimum(qualities, MAX_QUAL), filters, priors)
 
 
-def carries_alt(sites: Sites, own: SiteCalls) -> Array:
+def _support(sample: Sample, genotypes: Genotypes, rows: Array) -> Array:
+    """What a sample adds to a cohort, where it has reads. `rows` has each allele's, or -1."""
+    own = sample.evidence.rows
+    has_reads = np.append((own["depth"] > 0) & (genotypes.calls["ploidy"] > 0), False)
+    alleles = np.flatnonzero(has_reads[rows])
+    support, rows = np.zeros(len(alleles), SUPPORT), rows[alleles]
+    support["allele"], support["ploidy"] = alleles, genotypes.calls["ploidy"][rows]
+    support["likelihoods"] = sample.likelihoods(genotypes)[rows]
+    for side in ("ref", "alt"):
+        support[f"{side}_count"] = own[f"{side}_counts"][rows].sum(axis=1)
+    return support
+
+
+def _carries_alt(sites: Sites, own: SiteCalls) -> Array:
     """Whether the sample has one of each site's own alleles, `*` aside."""
     copies = allele_copies(sites, own.calls) * (sites.alleles["key"] >= 0)
     return np.add.reduceat(copies, sites.firsts) > 0

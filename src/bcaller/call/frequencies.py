@@ -18,7 +18,7 @@ _MARGIN = 1024  # a locus may reach past the span
 _MAX_RATE = 0.2
 _TRANSITIONS = np.array([[0, 1, 4, 1], [1, 0, 1, 4], [4, 1, 0, 1], [1, 4, 1, 0], [2, 2, 2, 2]]) / 6
 _NO_WINDOW_RATE = 1.1e-8  # the paper's floor
-_INBREEDING = 0.01  # a sample is never quite from the panel's population
+INBREEDING = 0.01  # a sample is never quite from the panel's population
 # The share of a person's variants that any panel lacks, through its filters and its ancestries.
 _MISSED_SNPS, _MISSED_INDELS = 0.05, 0.5
 
@@ -31,16 +31,15 @@ class Frequencies(NamedTuple):
     totals: Array  # AN; 0 where no panel looked
     missed: Array  # the part of `rates` that a panel would not have shown
 
-    def odds(self, counts: Array | float = 0.0, totals: Array | float = 0.0) -> Array:
+    def odds(self) -> Array:
         """[allele, copies]: the prior odds of an ordered pair of haplotypes with 0, 1 or 2.
 
         Column 3 is for a lone haplotype. Allele frequencies have a Dirichlet prior whose
-        pseudo-count is the rate; with no counts that is the neutral spectrum. The arguments add a
-        cohort's counts to the panel's.
+        pseudo-count is the rate; with no counts that is the neutral spectrum.
         """
-        seen, total = self.counts + counts + self.rates, self.totals + totals + 1 + self.rates
+        seen, total = self.counts + self.rates, self.totals + 1 + self.rates
         frequency = seen / total
-        correlation = np.minimum(1 / (total + 1) + _INBREEDING * (total > 2), 0.5)
+        correlation = np.minimum(1 / (total + 1) + INBREEDING * (total > 2), 0.5)
         same = frequency * (1 - frequency) * correlation
         neither = (1 - frequency) ** 2 + same
         odds = np.ones((len(seen), 4))

@@ -7,6 +7,7 @@ from bcaller.formats.vcf_output import header_text
 
 FILTERS = {
     "Ambiguous": "The genotype is likelier wrong than right",
+    "Mixture": "The reads of a haploid show this allele in some molecules and not in others",
     "SiteError": "Better explained by an error that repeats at this site, in a minority of reads",
     "StrandBias": "Better explained by an error on one strand",
     "Orientation": "Better explained by DNA damage, seen in one pair orientation",

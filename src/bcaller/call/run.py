@@ -11,13 +11,13 @@ import numpy as np
 
 from bcaller.call import gvcf
 from bcaller.call.beta import MIN_THETA, PileupVcf, beta_lines, tallies_from_evidence
-from bcaller.call.chunk import Chunk, Cohort, carries_alt
+from bcaller.call.chunk import Chunk, Cohort
 from bcaller.call.header import call_header
 from bcaller.call.ploidy import sample_ploidies
 from bcaller.call.sources import CountsSource, file_kind, open_counts, open_reads
 from bcaller.count.run import LOW_FREQUENCY, Job, open_prior, report_fates
 from bcaller.count.schema import BLOCK, CHUNK, with_flanks
-from bcaller.count.wanted import Requests
+from bcaller.count.wanted import DISCOVERED, Requests
 from bcaller.errors import InputError
 from bcaller.formats import bgzf
 from bcaller.formats.output import Inputs, staged
@@ -197,6 +197,8 @@ class _Caller:
         self.contigs = _contigs_to_call(cohort).union(
             self._requests.contigs if self._requests else ()
         )
+        given = self._requests or self._stored
+        self._discovered = given.discovered if given else True
         if (job.gvcf or job.callable) and (
             len(cohort.sources) > 1 or self._stored or self._requests
         ):
@@ -236,10 +238,8 @@ class _Caller:
             return _Written(b"")
         near = chunk.called_sites() if asked is None else asked
         sites = near[owned.contains(contig, near.positions)]
-        if job.variants_only and len(sites):
-            sites = sites[
-                np.any([carries_alt(sites, own) for own in chunk.site_calls(sites)], axis=0)
-            ]
+        if len(sites) and (job.variants_only or (asked is not None and self._discovered)):
+            sites = chunk.carried(sites, or_filtered=not job.variants_only)
         records = bgzf.compress(chunk.lines(sites, chunk.site_calls(sites)).tobytes())
         return _Written(records, self._gvcf(chunk, near), self._callable(chunk, near))
 
@@ -351,7 +351,7 @@ def list_alleles(paths: Sequence[Location], job: CallJob) -> None:
 
     with Workers(job.threads) as workers:
         cohort, regions = open_cohort(paths, job, workers, complete=False)
-        header = header_text(cohort.reference, [], [])
+        header = header_text(cohort.reference, [DISCOVERED], [])
         with vcf_writer(job.output, cohort.reference, header, [*paths, *job.inputs]) as write:
             parts = _chunks(cohort, regions.on(_contigs_to_call(cohort)))
             for records in _each_part(parts, workers, lines):

@@ -40,14 +40,21 @@ class Sample(NamedTuple):
     copied_odds: Array  # in place of `frequencies`, for the rows flagged IMPUTED
     sides: Array  # 1 if the panel puts a row's allele on the first haplotype only, -1 the second
 
-    def odds(self, counts: Array | float = 0.0, totals: Array | float = 0.0) -> Array:
-        """As `Frequencies.odds`."""
-        odds = self.frequencies.odds(counts, totals)
+    def odds(self, factors: Array | float = 1.0) -> Array:
+        """As `Frequencies.odds`, times what a cohort says of the alleles that are not imputed."""
+        odds = self.frequencies.odds() * factors
         odds[self.evidence.rows["flags"] & IMPUTED > 0] = self.copied_odds
         return odds
 
-    def genotype(self, counts: Array | float = 0.0, totals: Array | float = 0.0) -> Genotypes:
-        return genotype(self.evidence, self.odds(counts, totals), self.ploidies)
+    def genotype(self, factors: Array | float = 1.0) -> Genotypes:
+        return genotype(self.evidence, self.odds(factors), self.ploidies)
+
+    def likelihoods(self, genotypes: Genotypes) -> Array:
+        """[row, copies]: the posteriors of `genotype()`, less each allele's own prior."""
+        odds = self.odds()
+        diploid = (genotypes.calls["ploidy"] == 2)[:, None]
+        priors = np.where(diploid, odds[:, :3] * [1, 2, 1], odds[:, [0, LONE, LONE]])
+        return genotypes.calls["dosages"] / priors + 1e-30
 
 
 class Preparer:
@@ -122,13 +129,8 @@ class Preparer:
             (ploidies == 2)[:, None], [0, 1, HOMOZYGOUS_COST / HETEROZYGOUS_COST], [0, 10, 10]
         )
         likelihoods = 10 ** (-np.minimum(confidences[:, None] * costs, 300) / 10)
-        odds, calls = sample.odds(), sample.genotype().calls
-        priors = np.where(
-            (sample.ploidies == 2)[:, None], odds[:, :3] * [1, 2, 1], odds[:, [0, LONE, LONE]]
-        )
         places = find_keys(sample.evidence.rows, alleles["key"])
-        found = places[places >= 0]
-        likelihoods[places >= 0] = calls["dosages"][found] / priors[found] + 1e-30
+        likelihoods[places >= 0] = sample.likelihoods(sample.genotype())[places[places >= 0]]
         return likelihoods / likelihoods.max(axis=1, keepdims=True)
 
 

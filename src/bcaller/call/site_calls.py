@@ -6,6 +6,7 @@ import numpy as np
 
 from bcaller.call.genotypes import Genotypes
 from bcaller.call.phase import Phase
+from bcaller.count.haplotypes import exclude
 from bcaller.count.schema import (
     IMPUTED,
     PLAIN,
@@ -156,6 +157,30 @@ def _map_haplotypes(
 
 
 @helper
+def _overlapped_depth(loci: _Loci, home: int, alleles: Array) -> int:
+    """Fragments of a called haplotype that is REF here, but has another record's allele across it.
+
+    They vote for that allele, and so for neither side of this one.
+    """
+    rows, chosen, depth = loci.rows, loci.calls[home], 0
+    first, second, start = chosen["first"], chosen["second"], _locus_start(loci.rows, home)
+    if (alleles[first] == 0) != (alleles[second] == 0):
+        for index in range(start, locus_end(rows, start)):
+            row = rows[index]
+            if carries(row, first if alleles[first] == 0 else second) and exclude(row, rows[home]):
+                depth = max(depth, _total(row["alt_counts"]))
+    return depth
+
+
+@helper
+def _has_votes(rows: Array, home: int) -> bool:
+    start, votes = _locus_start(rows, home), 0
+    for index in range(start, locus_end(rows, start)):
+        votes += _total(rows[index]["alt_counts"])
+    return votes > 0
+
+
+@helper
 def _neighbours_cost(rows: Array, home: int, found: Array, first: int, second: int) -> float:
     """The cost of a pair's alleles at other sites, by their repeats and not by any population.
 
@@ -264,6 +289,7 @@ def _call_sites(
         call["row"] = home = _home_row(loci, found)
         if home >= 0:
             _map_haplotypes(loci, home, positions[site], own_keys, found, alleles, depths)
+            depths[0] += _overlapped_depth(loci, home, alleles)
             _from_locus(loci, home, found, alleles, call, costs, probabilities)
         else:
             costs[0], probabilities[0], depths[0] = 0.0, 1.0, call["depth"]
@@ -272,13 +298,17 @@ def _call_sites(
         for depth in depths:
             shown |= depth > 0
         imputed = home >= 0 and loci.rows[home]["flags"] & IMPUTED != 0
+        imputed = imputed and not (call["depth"] and _has_votes(loci.rows, home))
         if (
-            ((shown and call["depth"]) or (imputed and not call["depth"]))
+            ((shown and call["depth"]) or imputed)
             and call["ploidy"]
             and _is_decidable(loci, home, own_keys, found)
         ):
             _add_unseen(own_keys, call, depths, confidences[site], costs, probabilities)
             _conclude(own_keys, call, costs, probabilities)
+            mixed = loci.calls[home]["mixed"] if home >= 0 else 0.0
+            call["wrong"] += (1 - call["wrong"]) * mixed
+            call["reference"] *= 1 - mixed
         else:
             call["first"] = call["second"] = -1
             call["wrong"], call["reference"], call["phase_set"] = np.nan, 1.0, 0

@@ -54,7 +54,7 @@ class ReadsSource:
 
     def evidence(self, regions: Regions, owned: Regions, requested: Array | None) -> Evidence:
         (span,) = regions.cells(1 << 31)
-        evidence, fates = self.counter.count(
+        evidence, fates, _ = self.counter.count(
             regions, owned, wanted_alleles(span, self._prior, requested)
         )
         self.note(fates)
@@ -73,6 +73,7 @@ class CountsSource:
         self.fates: dict[str, int] = {}
         self.contigs = sorted({contig for file in files for contig in file.contigs})
         self.requested = files[0].provenance.requested
+        self.discovered = files[0].provenance.discovered
         copying = bool(
             prior and prior.has_haplotypes and prior.identity == files[0].provenance.prior
         )

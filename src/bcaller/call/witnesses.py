@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.count.alignments import FATES, Alignments, align, base_at, quality_at, query_at
+from bcaller.count.alignments import FATES, Alignments, align, base_at, inner_query_at, quality_at
 from bcaller.count.columns import scan
 from bcaller.count.counter import Counter
 from bcaller.count.indels import find_indels
@@ -35,7 +35,7 @@ class Witnesses(NamedTuple):
 def _bases_at(alignments: Alignments, position: int, bases: Array, qualities: Array) -> None:
     data, reads, segments = alignments
     for read in reads:
-        query = query_at(segments, read, position)
+        query = inner_query_at(segments, read, position)
         if query >= 0:
             bases[read["record"]] = base_at(data, read, query)
             qualities[read["record"]] = quality_at(data, read, query)

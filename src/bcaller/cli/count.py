@@ -15,6 +15,9 @@ from bcaller.cli import options, sample_options
 @sample_options.alleles
 @options.region
 @options.bed
+@click.option(
+    "--targets", type=options.INPUT_FILE, help="BED to take the mean depth over, if not all of -R."
+)
 @sample_options.reads
 @options.threads
 @click.argument("reads", type=options.FILE_OR_URL)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.count.primers import mask_primers
+from bcaller.count.primers import between_primers
 from bcaller.formats import bam_records as bam
 from bcaller.formats.alleles import MAX_LENGTH
 from bcaller.formats.hashing import hash_bytes, table_size
@@ -32,6 +32,8 @@ LOW_MAPPING_QUALITY, NO_SEQUENCE, NO_BASE_QUALITIES, ONLY_PRIMER = range(7, 11)
 BEST_MAPPING_QUALITY = 60  # also stands for 255, "unavailable", which aligners give unique reads
 MAX_BASE_QUALITY = 93
 _DOUBTFUL_MAPPING_QUALITY = 20
+_FURTHEST_MATE = 1500  # no short-read library has longer fragments
+_TEMPLATE_LENGTH_AT = bam.MATE_POSITION_AT + 4
 _READ_GROUP, _STRING = int.from_bytes(b"RG", "little"), ord("Z")
 _NO_NAME = int.from_bytes(b"*\0", "little")
 _BASE_OF_NIBBLE = np.full(16, N, np.uint8)
@@ -44,6 +46,8 @@ READ = np.dtype(
         ("length", np.int32),
         ("start", np.int32),
         ("end", np.int32),
+        ("inner_start", np.int32),  # the part that is the sample's: no primer, and no adapter
+        ("inner_end", np.int32),
         ("first_segment", np.int32),
         ("end_segment", np.int32),
         ("first_event", np.int32),  # its indels, filled in by `count.indels`
@@ -106,6 +110,48 @@ def query_at(segments: Array, read: Record, position: int) -> int:
     if segment["start"] <= position < segment["end"]:
         return segment["query"] + position - segment["start"]
     return -1
+
+
+@inline
+def inner_query_at(segments: Array, read: Record, position: int) -> int:
+    """As `query_at`, but -1 for a base that is not the sample's."""
+    if read["inner_start"] <= position < read["inner_end"]:
+        return query_at(segments, read, position)
+    return -1
+
+
+@inline
+def inner_part(segment: Record, read: Record) -> tuple[int, int]:
+    """A segment's start and end within its read's inner span. They may cross."""
+    return max(segment["start"], read["inner_start"]), min(segment["end"], read["inner_end"])
+
+
+@inline
+def within_fragment(data: Array, record: Record) -> tuple[int, int]:
+    """Past its mate's first base a read is adapter or UMI, which aligners often extend into."""
+    start, end = signed(record["start"]), signed(record["end"])
+    size = load_int32(data, record["offset"] + _TEMPLATE_LENGTH_AT)
+    if 0 < abs(size) < end - start:
+        strands = record["flag"] & (bam.PROPER_PAIR | bam.REVERSE | bam.MATE_REVERSE)
+        if strands == bam.PROPER_PAIR | bam.MATE_REVERSE and size > 0:
+            return start, start + size
+        if strands == bam.PROPER_PAIR | bam.REVERSE and size < 0:
+            return end + size, end
+    return start, end
+
+
+@inline
+def _has_stray_mate(data: Array, record: Record) -> bool:
+    """The aligner's flag is not enough: among amplicons, any long indel makes a pair improper."""
+    flag, offset = record["flag"], record["offset"]
+    if flag & (bam.PAIRED | bam.PROPER_PAIR) != bam.PAIRED:
+        return False
+    return (
+        flag & bam.MATE_UNMAPPED != 0
+        or (flag & bam.REVERSE != 0) == (flag & bam.MATE_REVERSE != 0)
+        or load_int32(data, offset + bam.MATE_CONTIG_AT) != load_int32(data, offset + bam.CONTIG_AT)
+        or abs(load_int32(data, offset + bam.MATE_POSITION_AT) - record["start"]) > _FURTHEST_MATE
+    )
 
 
 @helper
@@ -229,22 +275,21 @@ def _align(
         if end_segment == first_segment:
             fates[index] = UNMAPPED
             continue
+        inner_start, inner_end = within_fragment(data, record)
         if len(selection.primers):
-            end_segment = mask_primers(
-                data, record, selection.primers, segments, first_segment, end_segment
-            )
-            if end_segment == first_segment:
-                fates[index] = ONLY_PRIMER
+            inner_start, inner_end = between_primers(selection.primers, inner_start, inner_end)
+            if inner_start >= inner_end:
+                fates[index], end_segment = ONLY_PRIMER, first_segment
                 continue
         read, offset, flag = reads[count], record["offset"], record["flag"]
         read["sequence"], read["length"] = offset + record["sequence"], record["length"]
         read["record"], read["start"], read["end"] = index, record["start"], record["end"]
+        read["inner_start"], read["inner_end"] = inner_start, inner_end
         read["first_segment"], read["end_segment"] = first_segment, end_segment
         quality = min(load_uint8(data, offset + bam.MAPPING_QUALITY_AT), BEST_MAPPING_QUALITY)
         read["mapping_quality"], read["earlier_mate"] = quality, -1
         read["kind"] = (flag & bam.REVERSE != 0) + 2 * (flag & bam.SECOND_OF_PAIR != 0)
-        improper = flag & (bam.PAIRED | bam.PROPER_PAIR) == bam.PAIRED
-        read["doubtful"] = improper or quality < _DOUBTFUL_MAPPING_QUALITY
+        read["doubtful"] = quality < _DOUBTFUL_MAPPING_QUALITY or _has_stray_mate(data, record)
         mate_start = load_int32(data, offset + bam.MATE_POSITION_AT)
         mate_contig = load_int32(data, offset + bam.MATE_CONTIG_AT)
         mated = flag & (bam.PAIRED | bam.MATE_UNMAPPED) == bam.PAIRED

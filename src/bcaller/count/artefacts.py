@@ -1,69 +1,93 @@
-"""Other accounts of a haplotype's reads than a heterozygote with independent errors.
+"""Hypotheses that compete with a heterozygote whose reads err independently.
 
-Each artefact says: the sample is homozygous, and some class of its fragments shows another
-haplotype at some rate. Its likelihood, times how often such a thing happens, is added to the
-homozygote's. The genotype prior then decides, so there is no cut-off to set.
+Each artefact says: the sample is homozygous, and some set of its fragments shows another haplotype
+at some rate. Its likelihood, integrated over that rate and times how often such a thing happens, is
+added to the homozygote's. The genotype prior then decides, so there is no cut-off to set.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.count.pile import FACTORS_PER_LOG, PHRED, Pile, mixture_cost
-from bcaller.jit import Array, Record, helper, inline, unsigned
+from bcaller.count import mixtures
+from bcaller.count.mixtures import ALL, EDGES, Curve, beta_masses, bin_edges, share_curve
+from bcaller.count.pile import PHRED, POINTS, Pile
+from bcaller.count.schema import ARTEFACTS, SITE_ERRORS
+from bcaller.jit import Array, helper, inline
 
-_ALL, _FORWARD, _REVERSE, _F1R2, _F2R1, _NEAR_END, _DOUBTFUL = range(7)  # classes of fragments
-_SITE_ERROR, _STRAND, _ORIENTATION, _POSITION, _MISMAPPED, _DEPTH = range(6)  # schema.ARTEFACTS
-_END_DISTANCE = 12
 
-# Name, class, the class's rate of showing the allele, and how often that happens to a given SNP.
-_HYPOTHESES = np.array(
-    [
-        (name, fragments, rate, frequency)
-        for name, classes, rates in (
-            (_SITE_ERROR, [_ALL], {0.04: 2e-4, 0.1: 2e-5, 0.2: 1.5e-6}),
-            (_STRAND, [_FORWARD, _REVERSE], {0.1: 5e-5, 0.25: 6e-6, 0.55: 5e-7}),
-            (_ORIENTATION, [_F1R2, _F2R1], {0.15: 3e-6, 0.45: 1e-7}),
-            (_POSITION, [_NEAR_END], {0.3: 1e-5, 0.8: 3e-6}),
-            (_MISMAPPED, [_DOUBTFUL], {0.3: 2e-5, 0.8: 5e-6}),
-            (_DEPTH, [_ALL], {0.2: 3e-3, 0.33: 3e-3, 0.5: 3e-3}),  # given a collapsed duplication
-        )
-        for fragments in classes
-        for rate, frequency in rates.items()
-    ],
-    [("name", np.int64), ("fragments", np.int64), ("rate", np.float64), ("frequency", np.float64)],
+class _Hypothesis(NamedTuple):
+    name: str  # one of ARTEFACTS
+    fragments: int  # the set that shows the other haplotype
+    frequency: float  # how often that happens to a given SNP
+    alpha: float  # the Beta distribution of the rate
+    beta: float
+
+
+# Set by hand on the real reads of benchmarks/call_accuracy.py; the profile scales the frequencies.
+HYPOTHESES = (
+    _Hypothesis("SiteError", ALL, *SITE_ERRORS),
+    _Hypothesis("ExcessDepth", ALL, 9e-3, 4, 7),  # given a collapsed duplication
+    _Hypothesis("StrandBias", mixtures.FORWARD, 9e-5, 1, 10),
+    _Hypothesis("StrandBias", mixtures.REVERSE, 9e-5, 1, 10),
+    _Hypothesis("Orientation", mixtures.F1R2, 4e-6, 1, 9),
+    _Hypothesis("Orientation", mixtures.F2R1, 4e-6, 1, 9),
+    _Hypothesis("ReadPosition", mixtures.NEAR_END, 1.3e-5, 1, 1.8),
+    _Hypothesis("Mismapped", mixtures.DOUBTFUL, 2.5e-5, 1, 1.8),
 )
-_RATES = np.ascontiguousarray(_HYPOTHESES["rate"])
-_CLASSES = np.ascontiguousarray(_HYPOTHESES["fragments"])
-_NAMES = np.ascontiguousarray(_HYPOTHESES["name"])
-_FREQUENCIES = np.ascontiguousarray(_HYPOTHESES["frequency"])
-_KIND_CLASSES = np.array(
-    [
-        1 << _ALL | 1 << strand | 1 << orientation
-        for strand, orientation in (
-            (_FORWARD, _F1R2),
-            (_REVERSE, _F2R1),
-            (_FORWARD, _F2R1),
-            (_REVERSE, _F1R2),
-        )
-    ]
+_NAMES = np.array([ARTEFACTS.index(each.name) for each in HYPOTHESES])
+_SETS = np.array([each.fragments for each in HYPOTHESES])
+_MASSES = np.array([each.frequency * beta_masses(each.alpha, each.beta) for each in HYPOTHESES])
+_EXCESS_DEPTH = ARTEFACTS.index("ExcessDepth")
+_MAX_DENSITY = 0.5  # of any artefact over its rate, however prone the site is
+_ENOUGH_CONTRAST = (
+    0.25  # the share of fragments outside a set, from which its artefact counts fully
 )
-_MAX_FREQUENCY = 0.05
-# Capture and mapping favour one allele: its share of a heterozygote's fragments, and how often.
-_BALANCES = np.array([(0.25, 0.004), (0.38, 0.04), (0.62, 0.02), (0.75, 0.001)])
+# So many times the depth of a duplication is rather a target, an organelle or a plasmid.
+_ENRICHED, _LEAST_DUPLICATED = 4.0, 0.003
+
+# Capture, PCR and mapping favour one allele, mostly the reference. No heterozygote has a share
+# beyond these bounds, so that contamination at a common allele is never taken for one.
+_BALANCE_BOUNDS = (0.15, 0.85)
+BALANCES = (
+    0.93 * beta_masses(150, 152)
+    + 0.065 * beta_masses(7, 8, *_BALANCE_BOUNDS)
+    + 0.005 * beta_masses(3, 3.5, *_BALANCE_BOUNDS)
+)
+_NO_MASS = 1e-300
 
 
-def expected_clusters(depths: Array, least: int, most_share: float) -> float:
-    """How many columns of this histogram of depths should show a minor base `least` times or more.
+class Artefacts(NamedTuple):
+    """What artefacts do for one homozygote."""
 
-    That is at the frequencies above, counting only columns where its share is at most `most_share`.
+    cost: float  # added to its Phred cost; never above 0
+    likeliest: int  # an index of ARTEFACTS
+    likeliest_cost: float
+
+
+class Allowances(NamedTuple):
+    first: Artefacts  # for the first haplotype's homozygote, whose artefacts show the second
+    second: Artefacts
+    heterozygote: float  # its cost over that of the first homozygote, allowing for its balance
+
+
+def expected_clusters(depths: Array, least: Array, most: Array) -> float:
+    """How many columns of a histogram of depths should have a minor base in so many fragments.
+
+    `least` and `most` are by depth too. It is at the frequencies above, and by the recurrence of
+    the beta-binomial distribution.
     """
-    seen = (_NAMES == _SITE_ERROR) | (_NAMES == _STRAND) | (_NAMES == _ORIENTATION)
-    depth = np.arange(1, len(depths))[:, None]
-    means = depth * (_RATES * np.where(_CLASSES == _ALL, 1, 0.5))[seen]
-    log_chance, total = -means, 0.0
-    for count in range(1, int(most_share * len(depths)) + 1):  # Poisson, term by term
-        log_chance = log_chance + np.log(means / count)
-        visible = (count >= least) * (count <= most_share * depth) * np.exp(log_chance)
-        total += 3 * depths[1:] @ visible @ _FREQUENCIES[seen]
+    total = 0.0
+    for name, fragments, frequency, alpha, beta in HYPOTHESES:
+        if name not in ("SiteError", "StrandBias", "Orientation"):
+            continue
+        sizes = np.arange(len(depths)) // (1 if fragments == ALL else 2)
+        steps = np.arange(len(depths))
+        chance = np.r_[1, np.cumprod((beta + steps) / (alpha + beta + steps))][sizes]
+        for count in range(1, int(most.max()) + 1):
+            others = np.maximum(sizes - count + 1, 0)
+            chance = chance * others * (count - 1 + alpha) / (count * (others - 1 + beta))
+            total += 3 * frequency * depths @ (chance * (least <= count) * (count <= most))
     return total
 
 
@@ -74,52 +98,68 @@ def either(one: float, other: float) -> float:
 
 
 @inline
-def _classes(fragment: Record) -> int:
-    near_end = fragment["edge"] < _END_DISTANCE
-    return (
-        _KIND_CLASSES[fragment["kind"]] | near_end << _NEAR_END | fragment["doubtful"] << _DOUBTFUL
-    )
+def duplication_chance(excess: float) -> float:
+    """That a locus is a collapsed duplication, from its depth over `duplicated_depth`."""
+    if excess < 0.7:
+        return 0.0
+    return max(1 / (1 + (excess / _ENRICHED) ** 4), _LEAST_DUPLICATED) / (1 + excess**-16.0)
+
+
+@inline
+def _add_hypothesis(
+    so_far: Artefacts, pile: Pile, curve: Curve, hypothesis: int, scale: float, shows_first: bool
+) -> Artefacts:
+    integral = 0.0
+    for point in range(POINTS):
+        low, high = bin_edges(curve, point, shows_first)
+        mass = scale * (_MASSES[hypothesis, high] - _MASSES[hypothesis, low])
+        integral += pile.curve[point] * min(mass, _MAX_DENSITY * (EDGES[high] - EDGES[low]))
+    if integral < _NO_MASS:
+        return so_far
+    cost = PHRED * (np.log(integral) + (curve.over_second if shows_first else curve.over_first))
+    if cost < so_far.likeliest_cost:
+        return Artefacts(either(so_far.cost, cost), _NAMES[hypothesis], cost)
+    return Artefacts(either(so_far.cost, cost), so_far.likeliest, so_far.likeliest_cost)
+
+
+@inline
+def _heterozygote_cost(pile: Pile, curve: Curve) -> float:
+    integral = _NO_MASS
+    for point in range(POINTS):
+        low, high = bin_edges(curve, point, False)
+        integral += pile.curve[point] * (BALANCES[high] - BALANCES[low])
+    return PHRED * (np.log(integral) + curve.over_first)
 
 
 @helper
-def artefact_cost(
-    pile: Pile, fragments: int, true: int, false: int, proneness: float, excess: float
-) -> tuple[float, int]:
-    """The cost of `true` homozygous with artefacts showing `false`, less its cost without them.
+def allowances(
+    pile: Pile,
+    fragments: int,
+    pair: tuple[int, int],
+    proneness: tuple[float, float],
+    duplicated: float,
+) -> Allowances:
+    """Weigh a pair of haplotypes as two homozygotes with artefacts, and as a heterozygote.
 
-    `proneness` scales how often artefacts happen, and `excess` is the depth over that of a
-    duplication. Also returns the likeliest artefact.
+    `proneness` scales how often each homozygote has artefacts, and `duplicated` is the chance of
+    a collapsed duplication.
     """
-    likelihoods = pile.likelihoods
-    duplicated = excess**16 / (1 + excess**16) if excess > 0.7 else 0.0
-    total, least, likeliest = 0.0, np.inf, 0
-    for hypothesis in range(len(_RATES)):
-        frequency = min(_FREQUENCIES[hypothesis] * proneness, _MAX_FREQUENCY)
-        if _NAMES[hypothesis] == _DEPTH:
-            frequency = _FREQUENCIES[hypothesis] * duplicated * min(proneness, 1)
-            if not duplicated:
-                continue
-        log_odds, rate = 0.0, _RATES[hypothesis]
-        for start in range(0, fragments, FACTORS_PER_LOG):
-            mixed = pure = 1.0
-            for index in range(unsigned(start), unsigned(min(start + FACTORS_PER_LOG, fragments))):
-                share = rate * (_classes(pile.fragments[index]) >> _CLASSES[hypothesis] & 1)
-                own = likelihoods[unsigned(true), index]
-                mixed *= (1 - share) * own + share * likelihoods[unsigned(false), index]
-                pure *= own
-            log_odds += np.log(mixed / pure)
-        cost = PHRED * (log_odds + np.log(frequency))
-        total = either(total, cost)
-        if cost < least:
-            least, likeliest = cost, _NAMES[hypothesis]
-    return total, likeliest
-
-
-@helper
-def imbalance_cost(pile: Pile, fragments: int, first: int, second: int) -> float:
-    """What allowing for unequal allele balance adds to a heterozygote's cost (never above 0)."""
-    even, total = mixture_cost(pile, fragments, first, second, 0.5), 0.0
-    for balance in range(len(_BALANCES)):
-        uneven = mixture_cost(pile, fragments, first, second, _BALANCES[balance, 0])
-        total = either(total, uneven - even + PHRED * np.log(_BALANCES[balance, 1]))
-    return total
+    first = second = Artefacts(0.0, 0, np.inf)
+    curve = everything = share_curve(pile, fragments, pair, ALL)
+    if not everything.fragments:
+        return Allowances(first, second, 0.0)
+    heterozygote = _heterozygote_cost(pile, everything)
+    for hypothesis in range(len(_SETS)):  # those of all fragments come first, and share a curve
+        of_first, of_second = proneness
+        if _NAMES[hypothesis] == _EXCESS_DEPTH:
+            of_first, of_second = duplicated * min(of_first, 1), duplicated * min(of_second, 1)
+        elif _SETS[hypothesis] != ALL:
+            curve = share_curve(pile, fragments, pair, _SETS[hypothesis])
+            # What all the fragments have in common is no evidence against some of them.
+            contrast = min((1 - curve.fragments / everything.fragments) / _ENOUGH_CONTRAST, 1)
+            of_first, of_second = contrast * of_first, contrast * of_second
+        if curve.fragments and of_first:
+            first = _add_hypothesis(first, pile, curve, hypothesis, of_first, False)
+        if curve.fragments and of_second:
+            second = _add_hypothesis(second, pile, curve, hypothesis, of_second, True)
+    return Allowances(first, second, heterozygote)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.count.alignments import Alignments, base_at, quality_at
+from bcaller.count.alignments import Alignments, base_at, inner_part, quality_at
 from bcaller.count.error_model import MAPPING_CAPS, PROBABILITIES, ErrorModel
 from bcaller.count.schema import BLOCK, CONFIDENCE_BANDS, DEPTH_BANDS, GRID
 from bcaller.formats.memory import load_uint8, load_uint64, trailing_zeros
@@ -57,7 +57,8 @@ def _uncover_overlap(columns: Columns, segments: Array, read: Record, mate: Reco
     ours, theirs = read["first_segment"], mate["first_segment"]
     while ours < read["end_segment"] and theirs < mate["end_segment"]:
         one, other = segments[ours], segments[theirs]
-        _cover(columns, max(one["start"], other["start"]), min(one["end"], other["end"]), read, -1)
+        (start, end), (mate_start, mate_end) = inner_part(one, read), inner_part(other, mate)
+        _cover(columns, max(start, mate_start), min(end, mate_end), read, -1)
         if one["end"] < other["end"]:
             ours += 1
         else:
@@ -85,8 +86,9 @@ def _compare(
 ) -> None:
     """Find a segment's mismatches, sixteen bases at a time."""
     shift = segment["start"] - segment["query"] - columns.origin  # column = query + shift
-    first = max(signed(segment["query"]), -shift)
-    end = min(segment["end"] - columns.origin, len(columns.bases)) - shift
+    start, end = inner_part(segment, read)
+    first = max(start - columns.origin, 0) - shift
+    end = min(end - columns.origin, len(columns.bases)) - shift
     # `packed` holds the bases from column -2, then again from column -1.
     in_packed = (shift & 1) * (len(packed) >> 1) + (shift + 2 >> 1)
     for byte in range(first >> 1, end + 1 >> 1, 8):
@@ -121,7 +123,8 @@ def _scan(columns: Columns, packed: Array, alignments: Alignments, model: ErrorM
         read = reads[index]
         for number in range(read["first_segment"], read["end_segment"]):
             segment = segments[unsigned(number)]
-            _cover(columns, segment["start"], segment["end"], read, 1)
+            start, end = inner_part(segment, read)
+            _cover(columns, start, end, read, 1)
             _compare(columns, packed, data, read, segment, model)
         if read["earlier_mate"] >= 0:
             _uncover_overlap(columns, segments, read, reads[read["earlier_mate"]])
@@ -148,6 +151,27 @@ def scan(alignments: Alignments, bases: Array, origin: int, model: ErrorModel) -
     )
     _scan(columns, np.zeros(size + 32, np.uint8), alignments, model)
     return columns
+
+
+@kernel
+def depth_sums(columns: Columns, spans: Array) -> int:
+    """The summed depth over the known bases of (contig, start, end) rows."""
+    total = 0
+    for row in range(len(spans)):
+        for position in range(spans[row, 1], spans[row, 2]):
+            known = columns.bases[unsigned(position - columns.origin)] != N
+            total += depth_at(columns, position) * known
+    return total
+
+
+@kernel
+def known_bases(bases: Array, origin: int, spans: Array) -> int:
+    """How many bases of (contig, start, end) rows are not N."""
+    total = 0
+    for row in range(len(spans)):
+        for position in range(spans[row, 1], spans[row, 2]):
+            total += bases[unsigned(position - origin)] != N
+    return total
 
 
 @kernel

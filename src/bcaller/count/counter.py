@@ -9,10 +9,11 @@ import numpy as np
 from bcaller.count import schema
 from bcaller.count.alignments import FATES, Alignments, Selection, align
 from bcaller.count.candidates import Rule, Wanted, list_candidates
-from bcaller.count.columns import reference_blocks, scan
+from bcaller.count.columns import Columns, depth_sums, reference_blocks, scan
 from bcaller.count.indels import find_indels
 from bcaller.count.loci import weigh_loci
 from bcaller.count.pile import Window
+from bcaller.count.places import SEEK_DISTANCE
 from bcaller.count.profile import Profile
 from bcaller.count.sample import selection
 from bcaller.count.schema import BLOCK, GRID, Evidence, take
@@ -28,7 +29,6 @@ _CANDIDATES_BEFORE, _CANDIDATES_AFTER = 896, 512
 _READS_BEFORE, _READS_AFTER = 1152, 896
 _COLUMNS_BEFORE, _COLUMNS_AFTER = 1472, 1280
 _MAX_WINDOW = 128 * GRID
-_SEEK_DISTANCE = 20_000  # reading on is cheaper than seeking, up to about one bin of the index
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class CountOptions:
 class Counted(NamedTuple):
     evidence: Evidence
     fates: Array  # of the reads that start in the owned regions, by FATES
+    depth: int  # summed over the targets
 
 
 class Counter:
@@ -56,9 +57,11 @@ class Counter:
     def selection(self, contig: int) -> Selection:
         return selection(self.reads, self.profile.sample, self.profile.filters, contig)
 
-    def count(self, regions: Regions, owned: Regions, wanted: Wanted) -> Counted:
+    def count(
+        self, regions: Regions, owned: Regions, wanted: Wanted, targets: Regions | None = None
+    ) -> Counted:
         """Evidence for the loci that begin in `regions`: whole cells of the grid, on one contig."""
-        parts, fates = [], np.zeros(len(FATES), np.int64)
+        parts, fates, depth = [], np.zeros(len(FATES), np.int64), 0
         chosen = self.selection(regions.contigs[0])
         for stretch in stretches(regions):
             for window, data, records in self._windows(stretch, regions):
@@ -68,9 +71,11 @@ class Counter:
                 for low, high in zip(first.tolist(), last.tolist(), strict=True):
                     fates += np.bincount(outcomes[low:high], minlength=len(FATES))
                 if len(alignments.reads):
-                    parts.append(self._weigh(window, alignments, wanted))
+                    columns = self._scan(window, alignments)
+                    parts.append(self._weigh(window, alignments, columns, wanted))
+                    depth += depth_sums(columns, targets.within(window).table()) if targets else 0
         evidence = schema.concatenate(parts)
-        return Counted(evidence.within(regions) if len(regions) > 1 else evidence, fates)
+        return Counted(evidence.within(regions) if len(regions) > 1 else evidence, fates, depth)
 
     def _windows(self, stretch: Span, regions: Regions) -> Iterator[tuple[Span, Array, Array]]:
         """Windows that cover the reads of a stretch, each with all the records that it needs."""
@@ -102,11 +107,18 @@ class Counter:
                 start = stop
             stream.discard_before(start - _READS_BEFORE)
 
-    def _weigh(self, span: Span, alignments: Alignments, wanted: Wanted) -> Evidence:
+    def _scan(self, span: Span, alignments: Alignments) -> Columns:
         contig, start, end = span
         origin = start - _COLUMNS_BEFORE
         bases = self.reads.reference.fetch(contig, origin, end + end % 2 + _COLUMNS_AFTER)
-        columns = scan(alignments, bases, origin, self._model)
+        return scan(alignments, bases, origin, self._model)
+
+    def _weigh(
+        self, span: Span, alignments: Alignments, columns: Columns, wanted: Wanted
+    ) -> Evidence:
+        (contig, start, end), model = span, self._model
+        if contig == self.reads.reference.find("chrM"):  # whose depth is never the genome's
+            model = model._replace(duplicated_depth=np.inf)
         events = find_indels(alignments, columns)
         bounds = (max(start - _CANDIDATES_BEFORE, 0), end + _CANDIDATES_AFTER)
         rows = list_candidates(
@@ -118,7 +130,7 @@ class Counter:
         )
         rows = take(rows, np.argsort(rows["locus"], kind="stable"))
         listed = len(rows)
-        rows, likelihoods = weigh_loci(Window(alignments, columns, events, self._model), rows)
+        rows, likelihoods = weigh_loci(Window(alignments, columns, events, model), rows)
         if len(rows) > listed:
             rows = _sort_respelled(rows)
         own = slice(*np.searchsorted(rows["locus"], [start << 32, end << 32]))
@@ -143,6 +155,6 @@ def wanted_reach(span: Span) -> Span:
 def stretches(regions: Regions) -> Iterator[Span]:
     """Regions of one contig, joined where they are near."""
     contigs, starts, ends = regions.table().T
-    apart = starts[1:] - ends[:-1] > _SEEK_DISTANCE
+    apart = starts[1:] - ends[:-1] > SEEK_DISTANCE
     for start, end in zip(starts[np.r_[True, apart]], ends[np.r_[apart, True]], strict=True):
         yield Span(int(contigs[0]), int(start), int(end))

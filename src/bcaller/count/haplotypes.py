@@ -14,13 +14,17 @@ _SEEN_HAPLOTYPES = 8  # the commonest combinations that reads show are tried fir
 
 
 @inline
-def _exclude(first: Record, second: Record) -> bool:
-    """Whether two alleles, in key order, cannot share a haplotype."""
+def _blocks(first: Record, second: Record) -> bool:
     if is_indel(first) and is_indel(second):  # two in one repeat are better told as one
-        return second["position"] <= first["position"] + max(
-            first["repeat_length"], first["deleted"]
-        )
+        reach = max(first["repeat_length"], first["deleted"])
+        return second["position"] <= first["position"] + reach
     return second["position"] < allele_end(first) + (is_indel(second) and first["inserted"] == 0)
+
+
+@inline
+def exclude(one: Record, other: Record) -> bool:
+    """Whether two alleles cannot share a haplotype."""
+    return _blocks(one, other) if one["key"] < other["key"] else _blocks(other, one)
 
 
 @helper
@@ -28,8 +32,7 @@ def find_conflicts(pile: Pile, rows: Array) -> None:
     for second in range(len(rows)):
         pile.conflicts[second] = 0
         for first in range(second):
-            in_order = rows[first]["key"] < rows[second]["key"]
-            if _exclude(rows[first if in_order else second], rows[second if in_order else first]):
+            if exclude(rows[first], rows[second]):
                 pile.conflicts[first] |= 1 << second
                 pile.conflicts[second] |= 1 << first
 

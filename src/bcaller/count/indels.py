@@ -4,7 +4,8 @@ import numpy as np
 
 from bcaller.count.alignments import Alignments, base_at, quality_at
 from bcaller.count.columns import Columns
-from bcaller.formats.alleles import ALLELE_FIELDS, MAX_LENGTH, MAX_SHIFT, set_allele
+from bcaller.count.primers import hidden_after, hidden_before
+from bcaller.formats.alleles import ALLELE_FIELDS, MAX_LENGTH, MAX_SHIFT, repeat_end, set_allele
 from bcaller.formats.reference import N
 from bcaller.jit import Array, Record, helper, inline, kernel, signed
 
@@ -32,7 +33,10 @@ def _add(
     for index in range(change):
         scratch[index] = base_at(data, read, query + index)
     inserted = scratch[: max(change, 0)]
-    return set_allele(event, columns.bases, columns.origin, position, max(-change, 0), inserted)
+    if not set_allele(event, columns.bases, columns.origin, position, max(-change, 0), inserted):
+        return False
+    end = repeat_end(event, columns.bases, columns.origin)
+    return not (hidden_before(read, event, end) or hidden_after(read, event))
 
 
 @inline

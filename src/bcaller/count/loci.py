@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bcaller.count.artefacts import artefact_cost, imbalance_cost
+from bcaller.count.artefacts import Artefacts, allowances, duplication_chance
 from bcaller.count.columns import CONFIDENCE_SCALE, Columns, depth_at
 from bcaller.count.error_model import indel_cost
 from bcaller.count.haplotypes import find_conflicts
@@ -78,25 +78,36 @@ def _proneness(window: Window, rows: Array, true: int, false: int) -> float:
     return max(relative * window.model.artefacts, _SLIP_PRONENESS * slips**2)
 
 
+@inline
+def _note_artefacts(
+    pile: Pile, rows: Array, true: int, false: int, artefacts: Artefacts, out: Array
+) -> None:
+    out[pair_index(true, true), ROBUST] = pile.pair_costs[pair_index(true, true)] + artefacts.cost
+    for allele in range(len(rows)):
+        if (pile.masks[false] & ~pile.masks[true]) >> allele & 1:
+            rows[allele]["artefact"] = artefacts.likeliest
+
+
 @helper
 def _allow_for_artefacts(
     window: Window, pile: Pile, rows: Array, fragments: int, best: tuple[int, int], out: Array
 ) -> None:
-    """Lower the ROBUST costs of the homozygotes that rival the best pair, and of that pair."""
+    """Set the ROBUST costs of the best pair, and of the homozygotes that compete with it."""
     first, second = best
+    depth = depth_at(window.columns, rows[0]["position"] - 1)
+    duplicated, masks = duplication_chance(depth / window.model.duplicated_depth), pile.masks
+    if first != 0:  # the reference competes too
+        proneness = _proneness(window, rows, 0, masks[second])
+        found = allowances(pile, fragments, (0, second), (proneness, 0.0), duplicated)
+        _note_artefacts(pile, rows, 0, second, found.first, out)
     if first != second:
-        out[pair_index(first, second), ROBUST] += imbalance_cost(pile, fragments, first, second)
-    excess = depth_at(window.columns, rows[0]["position"] - 1) / window.model.duplicated_depth
-    for rival in range(3):
-        true, false = ((0, second), (first, second), (second, first))[rival]
-        if true == false or (rival == 1 and first == 0):
-            continue
-        proneness = _proneness(window, rows, pile.masks[true], pile.masks[false])
-        cost, artefact = artefact_cost(pile, fragments, true, false, proneness, excess)
-        out[pair_index(true, true), ROBUST] += cost
-        for allele in range(len(rows)):
-            if (pile.masks[false] & ~pile.masks[true]) >> allele & 1:
-                rows[allele]["artefact"] = artefact
+        of_first = _proneness(window, rows, masks[first], masks[second])
+        of_second = _proneness(window, rows, masks[second], masks[first])
+        found = allowances(pile, fragments, best, (of_first, of_second), duplicated)
+        _note_artefacts(pile, rows, first, second, found.first, out)
+        _note_artefacts(pile, rows, second, first, found.second, out)
+        homozygote = pile.pair_costs[pair_index(first, first)]
+        out[pair_index(first, second), ROBUST] = homozygote + found.heterozygote
 
 
 @helper

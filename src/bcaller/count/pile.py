@@ -12,6 +12,7 @@ from bcaller.jit import Array, Record, allocating, helper, inline, unsigned
 
 PHRED = -10 / np.log(10)
 FACTORS_PER_LOG = 48  # a product of this many fragments' likelihoods cannot underflow
+POINTS = 15  # at which `count.mixtures` takes a likelihood; odd, so that one can be a half
 
 _MISFIT = 120  # a read that costs this much on its best haplotype is probably from elsewhere
 _MISFIT_CAP = 10
@@ -54,6 +55,8 @@ class Pile(NamedTuple):
     likelihoods: Array  # [haplotype, fragment], capped
     fragment_of: Array  # for each read, where it last went in `fragments`
     pair_costs: Array  # Phred, 0 for the best
+    informative: Array  # [2, fragment]: the likelihoods of those that tell two haplotypes apart
+    curve: Array  # see `count.mixtures`
 
 
 @allocating
@@ -68,13 +71,15 @@ def new_pile(reads: int) -> Pile:
         np.empty((MAX_HAPLOTYPES, reads), np.float32),
         np.zeros(reads, np.int32),
         np.empty(MAX_HAPLOTYPES * (MAX_HAPLOTYPES + 1) // 2, np.float64),
+        np.empty((2, reads + 1), np.float64),
+        np.empty(POINTS, np.float64),
     )
 
 
 @inline
 def enlist(member: Record, reads: Array, index: int, edge: int) -> None:
     read = reads[index]
-    member["read"], member["start"], member["end"] = index, read["start"], read["end"]
+    member["read"], member["start"], member["end"] = index, read["inner_start"], read["inner_end"]
     member["edge"], member["kind"], member["doubtful"] = edge, read["kind"], read["doubtful"]
     member["mapping_quality"], member["shown"], member["quality"] = read["mapping_quality"], 0, 0
 
@@ -131,14 +136,14 @@ def merge_mates(pile: Pile, reads: Array, members: int, haplotypes: int) -> int:
 
 
 @inline
-def mixture_cost(pile: Pile, fragments: int, first: int, second: int, share: float) -> float:
-    """The Phred cost of the fragments, if each is from `second` with probability `share`."""
+def _pair_cost(pile: Pile, fragments: int, first: int, second: int) -> float:
+    """The Phred cost of the fragments, if each is as likely from one haplotype as the other."""
     likelihoods, total = pile.likelihoods, 0.0
     one, other = unsigned(first), unsigned(second)
     for start in range(0, fragments, FACTORS_PER_LOG):
         product = 1.0
         for index in range(unsigned(start), unsigned(min(start + FACTORS_PER_LOG, fragments))):
-            product *= (1 - share) * likelihoods[one, index] + share * likelihoods[other, index]
+            product *= 0.5 * likelihoods[one, index] + 0.5 * likelihoods[other, index]
         total += np.log(product)
     return PHRED * total
 
@@ -149,7 +154,7 @@ def weigh_pairs(pile: Pile, fragments: int, haplotypes: int) -> tuple[int, int]:
     least, best = np.inf, (0, 0)
     for second in range(haplotypes):
         for first in range(second + 1):
-            cost = mixture_cost(pile, fragments, first, second, 0.5)
+            cost = _pair_cost(pile, fragments, first, second)
             pile.pair_costs[pair_index(first, second)] = cost
             if cost < least - 1e-6:
                 least, best = cost, (first, second)

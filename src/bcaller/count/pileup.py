@@ -1,9 +1,10 @@
 """Weigh a locus by its reads as they were aligned."""
 
-from bcaller.count.alignments import base_at, quality_at, query_at, segment_at
+from bcaller.count.alignments import base_at, inner_query_at, quality_at, segment_at
 from bcaller.count.error_model import indel_cost
 from bcaller.count.indels import shows_indel
 from bcaller.count.pile import Pile, Window, enlist
+from bcaller.count.primers import hidden_after, hidden_before
 from bcaller.formats.alleles import inserted_base
 from bcaller.jit import Array, Record, helper, unsigned
 
@@ -15,9 +16,7 @@ def pile_bases(window: Window, pile: Pile, rows: Array, nearby: Array) -> int:
     reference = window.columns.bases[position - window.columns.origin]
     for index in nearby:
         read = reads[unsigned(index)]
-        if not read["start"] <= position < read["end"]:
-            continue
-        query = query_at(segments, read, position)
+        query = inner_query_at(segments, read, position)
         if query < 0:
             continue
         base, quality = base_at(data, read, query), quality_at(data, read, query)
@@ -51,6 +50,8 @@ def pile_indel(window: Window, pile: Pile, row: Record, nearby: Array) -> int:
                 continue
             segment = segments[segment_at(segments, read, start)]
             if segment["start"] > start or segment["end"] < end:
+                continue
+            if hidden_before(read, row, end - 1) or hidden_after(read, row):
                 continue
         member = pile.members[unsigned(count)]
         enlist(member, reads, index, min(start - read["start"], read["end"] - end))

@@ -1,6 +1,9 @@
-"""Mask amplicon primers, whose bases are the primer's and not the sample's."""
+"""Amplicon primers, whose bases are the primer's and not the sample's.
 
-from bcaller.jit import Array, Record, helper, inline
+They show no allele, but they tell where a read begins, and so whether an indel lies next to them.
+"""
+
+from bcaller.jit import Array, Record, inline
 
 _SLACK = 5  # a read may begin this far outside its primer
 
@@ -16,37 +19,26 @@ def _primer_at(primers: Array, position: int) -> int:
 
 
 @inline
-def _blank(data: Array, record: Record, start: int, end: int) -> None:
-    """Turn bases into N, so that realignment does not take them back as a soft clip."""
-    for query in range(start, end):
-        data[record["offset"] + record["sequence"] + (query >> 1)] |= 15 << (~query & 1) * 4
-
-
-@helper
-def mask_primers(
-    data: Array, record: Record, primers: Array, segments: Array, first: int, end: int
-) -> int:
-    """Cut a read's segments back from any primer that it begins or ends in. Returns their new end.
+def between_primers(primers: Array, start: int, end: int) -> tuple[int, int]:
+    """A read's span, cut back from any primer that it begins or ends in.
 
     `primers` holds sorted, separate (start, end) pairs.
     """
-    low, high = record["start"], record["end"]
-    left, right = _primer_at(primers, low + _SLACK), _primer_at(primers, high - 1)
-    if left >= 0 and low < primers[left, 1]:
-        low = primers[left, 1]
-    if right >= 0 and high - _SLACK <= primers[right, 1]:
-        high = primers[right, 0]
-    kept = first
-    for index in range(first, end):
-        segments[kept] = segments[index]
-        segment = segments[kept]
-        segment["query"] += max(low - segment["start"], 0)
-        segment["start"], segment["end"] = max(segment["start"], low), min(segment["end"], high)
-        segment["joined"] = segment["joined"] and kept > first
-        kept += segment["start"] < segment["end"]
-    if kept > first and low > record["start"]:
-        _blank(data, record, 0, segments[first]["query"])
-    if kept > first and high < record["end"]:
-        last = segments[kept - 1]
-        _blank(data, record, last["query"] + last["end"] - last["start"], record["length"])
-    return kept
+    left, right = _primer_at(primers, start + _SLACK), _primer_at(primers, end - 1)
+    if left >= 0 and start < primers[left, 1]:
+        start = primers[left, 1]
+    if right >= 0 and end - _SLACK <= primers[right, 1]:
+        end = primers[right, 0]
+    return start, end
+
+
+@inline
+def hidden_before(read: Record, indel: Record, repeat_end: int) -> bool:
+    """Whether an indel lies in the read's masked start, wherever in its repeat it is written."""
+    return read["start"] < read["inner_start"] > repeat_end - indel["deleted"]
+
+
+@inline
+def hidden_after(read: Record, indel: Record) -> bool:
+    """The same for its masked end. Indels are left-aligned."""
+    return read["end"] > read["inner_end"] < indel["position"] + indel["deleted"]

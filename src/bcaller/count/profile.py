@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +40,8 @@ class Profile:
     base_errors: list[float]  # by stated quality
     damage: list[list[float]]  # further errors, by [kind of read, base read]
     indel_errors: list[list[float]]  # of a read across a repeat, by [unit length, copies]
+    # The mean over the targets if any were given, or else over all that was looked at.
+    target_depth: float | None = field(default=None, compare=False)
     low_frequency: dict[str, Any] | None = None  # the fields of `count.deep.noise.Noise`
 
     def noise(self) -> "Noise":
@@ -101,6 +103,7 @@ def _valid_measures(profile: Profile) -> bool:
         and _within(profile.reads_seen, 0, np.inf)
         and _within([profile.read_length, profile.mean_depth], 0.0, np.inf, (2,))
         and (profile.duplicated_depth is None or _within(profile.duplicated_depth, 1.0, np.inf))
+        and (profile.target_depth is None or _within(profile.target_depth, 0.0, np.inf))
         and _within(profile.artefacts, 1e-9, 100)
         and all(
             _within(getattr(profile, name), 1e-9 * (name != "damage"), 1, shape)

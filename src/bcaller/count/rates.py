@@ -7,7 +7,7 @@ import numpy as np
 from bcaller.count.alignments import MAX_BASE_QUALITY
 from bcaller.count.artefacts import expected_clusters
 from bcaller.count.repeats import MAX_COPIES, MAX_UNIT, indel_heterozygosity
-from bcaller.count.tally import CLUSTER_READS, CLUSTER_SHARE
+from bcaller.count.tally import cluster_bounds
 from bcaller.jit import Array
 
 MIN_ERROR = 2e-5  # of any base, whatever its quality: library preparation errs too
@@ -84,9 +84,8 @@ def _slip_rate(
 
 def fit_artefacts(clusters: int, depths: Array) -> float:
     """How common artefacts are, from the columns that `count_clusters` found."""
-    expected = expected_clusters(
-        depths[: depths.nonzero()[0].max(initial=0) + 1], CLUSTER_READS, CLUSTER_SHARE
-    )
+    depths = depths[: depths.nonzero()[0].max(initial=0) + 1]
+    expected = expected_clusters(depths, *cluster_bounds(np.arange(len(depths))))
     return round(
         float(np.clip((clusters + 1) / (expected + 1 / _TYPICAL_ARTEFACTS), *_ARTEFACT_RANGE)), 3
     )

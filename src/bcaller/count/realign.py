@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.count.alignments import base_at, quality_at, query_at, segment_at
+from bcaller.count.alignments import base_at, inner_query_at, quality_at, query_at, segment_at
 from bcaller.count.banded import BASE, MISMATCH, PLANES, START, STOP, align_sheet, clear_sheet
 from bcaller.count.columns import Columns
 from bcaller.count.haplotypes import offer_neighbours, offer_seen, price_gaps, spell_haplotype
 from bcaller.count.indels import shows_indel
-from bcaller.count.lanes import LANES
+from bcaller.count.lanes import INFINITE, LANES
 from bcaller.count.pile import Pile, Window, enlist, merge_mates, weigh_pairs
+from bcaller.count.primers import hidden_after, hidden_before
 from bcaller.count.repeats import MAX_LOOKALIKE, MAX_UNIT, allele_extent, lookalike_extent
 from bcaller.count.schema import MAX_HAPLOTYPES
 from bcaller.formats.alleles import MAX_LENGTH, inserted_base, is_snp
@@ -96,10 +97,10 @@ def _gather(window: Window, pile: Pile, rows: Array, nearby: Array, frame: _Fram
             edge = read["length"]
         member = pile.members[count]
         enlist(member, reads, index, edge)
-        member["start"], member["end"] = start, end
+        member["start"], member["end"] = max(start, member["start"]), min(end, member["end"])
         for allele in range(len(rows)):
             row = rows[allele]
-            query = query_at(segments, read, signed(row["position"]))
+            query = inner_query_at(segments, read, signed(row["position"]))
             if query >= 0:
                 member["quality"] = (
                     quality_at(data, read, query) if allele == 0 else member["quality"]
@@ -113,7 +114,32 @@ def _gather(window: Window, pile: Pile, rows: Array, nearby: Array, frame: _Fram
 
 
 @helper
-def _lay_out(sheet: Array, window: Window, members: Array, frame: _Frame) -> None:
+def _silence_masked(
+    mismatches: Array, segments: Array, read: Record, rows: Array, shift: int
+) -> None:
+    """Let a read's primer or adapter match any allele that lies under it.
+
+    `mismatches` holds the cost of each base, at its place in the read plus `shift`.
+    """
+    first, last = segments[read["first_segment"]], segments[read["end_segment"] - 1]
+    for row in rows:
+        start = end = 0
+        repeat_end = row["position"] + max(row["repeat_length"], row["deleted"])
+        if is_snp(row):
+            if inner_query_at(segments, read, signed(row["position"])) < 0:
+                end = query_at(segments, read, signed(row["position"])) + 1
+                start = max(end - 1, 0)
+        elif hidden_before(read, row, repeat_end):
+            end = first["query"] + min(read["inner_start"], first["end"]) - first["start"]
+        elif hidden_after(read, row):
+            start, end = last["query"] + max(read["inner_end"] - last["start"], 0), read["length"]
+        for place in range(max(start + shift, 0), min(end + shift, len(mismatches))):
+            if mismatches[place] < INFINITE:
+                mismatches[place] = 0
+
+
+@helper
+def _lay_out(sheet: Array, window: Window, members: Array, alleles: Array, frame: _Frame) -> None:
     """Copy each member's bases over the frame into its lane, at the row where they were aligned."""
     (data, reads, segments), rows = window.alignments, sheet.shape[1]
     base_costs = window.model.base_costs
@@ -144,6 +170,8 @@ def _lay_out(sheet: Array, window: Window, members: Array, frame: _Frame) -> Non
             sheet[group, row, MISMATCH, lane] = base_costs[
                 read["kind"], base, unsigned(quality_at(data, read, query))
             ]
+        if read["inner_end"] - read["inner_start"] < read["end"] - read["start"]:
+            _silence_masked(sheet[group, :, MISMATCH, lane], segments, read, alleles, shift)
         sheet[group, aligned_from + shift, START, lane] = _CLIP_COST
         sheet[group, min(aligned_to, stop) + shift - 1, STOP, lane] = _CLIP_COST
         sheet[group, begin + shift, START, lane] = 0
@@ -181,7 +209,7 @@ def realign(
     members = _gather(window, pile, rows, nearby, frame)
     height = frame.end - frame.start + 2 * frame.margin + frame.slack
     sheet = np.empty((-(-members // LANES), height, PLANES, LANES), np.int16)
-    _lay_out(sheet, window, pile.members[:members], frame)
+    _lay_out(sheet, window, pile.members[:members], rows, frame)
 
     reach = frame.slack  # how far any band lies from the main diagonal
     for row in rows:

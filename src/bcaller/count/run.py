@@ -1,9 +1,9 @@
 """`bcaller profile` and `bcaller count`, as library functions."""
 
 import logging
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,17 +11,20 @@ import numpy as np
 
 from bcaller.count import alignments
 from bcaller.count.alignments import FATES
+from bcaller.count.columns import known_bases
 from bcaller.count.counter import Counter, CountOptions
+from bcaller.count.places import find_places
 from bcaller.count.profile import Profile, read_profile, write_profile
-from bcaller.count.sample import ReadFilters, holds_sample, read_primers
+from bcaller.count.sample import ReadFilters, holds_sample, read_primers, selection
 from bcaller.count.schema import CHUNK, with_flanks
-from bcaller.count.survey import strata_of, survey
+from bcaller.count.survey import survey
 from bcaller.count.wanted import Requests, wanted_alleles
 from bcaller.errors import InputError
 from bcaller.formats.output import staged
+from bcaller.formats.read_groups import choose_sample
 from bcaller.formats.reads import ReadsFile
 from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Regions, Span, select_regions
+from bcaller.formats.regions import Regions, Span, read_bed, select_regions
 from bcaller.formats.remote import Location
 from bcaller.formats.sites import merge_sites
 from bcaller.jit import Array
@@ -60,10 +63,25 @@ class Job:
     keep_duplicates: bool | None = None
     default_base_quality: int | None = None
     primers: Path | None = None
+    targets: Path | None = None
 
     @property
     def inputs(self) -> list[Location | None]:
-        return [self.fasta, self.bed, self.prior, self.alleles, self.profile, self.primers]
+        return [
+            self.fasta,
+            self.bed,
+            self.prior,
+            self.alleles,
+            self.profile,
+            self.primers,
+            self.targets,
+        ]
+
+    def target_regions(self, reference: Reference) -> Regions | None:
+        """What the library was made to cover, as far as the options tell."""
+        if self.targets:
+            return read_bed(self.targets, reference)
+        return select_regions(reference, self.regions, self.bed)
 
     @property
     def given_filters(self) -> dict[str, Any]:
@@ -81,26 +99,28 @@ def open_prior(path: Location | None, reference: Reference) -> "Prior | None":
 
 def load_profile(job: Job, reads: ReadsFile, workers: Workers) -> Profile:
     """The job's own profile, or else one measured now, with all that the job's model needs."""
-    if job.model != LOW_FREQUENCY:
-        return _basic_profile(job, reads, workers, strata_of)
-    from bcaller.count.deep.counter import DeepCounter  # the default model starts sooner without
-    from bcaller.count.deep.survey import deep_strata, survey_noise
-
-    profile = _basic_profile(job, reads, workers, deep_strata)
-    if profile.low_frequency:
-        return profile
-    counter = DeepCounter(reads, profile.sample, profile.filters)
-    return profile.with_noise(survey_noise(counter, workers))
-
-
-def _basic_profile(
-    job: Job, reads: ReadsFile, workers: Workers, strata: Callable[[ReadsFile], list[list[Span]]]
-) -> Profile:
     given = job.given_filters
     if job.primers:
         given["primers"] = read_primers(job.primers, reads.reference)
-    if job.profile is None:
-        return survey(reads, job.sample, ReadFilters(**given), workers, strata(reads))
+    profile = _stored_profile(job, reads, given) if job.profile else None
+    needs_noise = job.model == LOW_FREQUENCY and not (profile and profile.low_frequency)
+    if profile and not needs_noise:
+        return profile
+    sample = profile.sample if profile else choose_sample(reads.read_groups, job.sample, reads.path)
+    filters = profile.filters if profile else ReadFilters(**given)
+    targets = job.target_regions(reads.reference)
+    places = find_places(reads, partial(selection, reads, sample, filters), targets, workers)
+    profile = profile or survey(reads, sample, filters, places, targets, workers)
+    if not needs_noise:
+        return profile
+    from bcaller.count.deep.counter import DeepCounter  # the default model starts sooner without
+    from bcaller.count.deep.survey import survey_noise
+
+    return profile.with_noise(survey_noise(DeepCounter(reads, sample, filters), places, workers))
+
+
+def _stored_profile(job: Job, reads: ReadsFile, given: dict[str, Any]) -> Profile:
+    assert job.profile
     profile = read_profile(job.profile)
     if not (job.sample or holds_sample(reads, profile.sample)):
         raise InputError(
@@ -149,36 +169,50 @@ def count_reads(path: Location, job: Job) -> dict[str, int]:
     reads, prior = ReadsFile(path, reference), open_prior(job.prior, reference)
     owned = owned_regions(job, reference, [reads])
     counted = with_flanks(owned, reference, bool(prior and prior.has_haplotypes))
+    targets = _owned_targets(job, reference, owned)
     restricted = bool(job.regions or job.bed)
     requests = (
         Requests(job.alleles, reference, counted if restricted else None) if job.alleles else None
     )
     counted = counted.on([*reads.contigs, *(requests.contigs if requests else ())])
 
-    def count_chunk(span: Span) -> tuple[Span, list[Any], Array]:
+    def count_chunk(span: Span) -> tuple[Span, list[Any], Array, int]:
         wanted = wanted_alleles(span, prior, requests.alleles_for(span) if requests else None)
-        evidence, fates = counter.count(counted.within(span), owned, wanted)
+        evidence, fates, depth = counter.count(counted.within(span), owned, wanted, targets)
         sites = requests.within(span) if requests else merge_sites([])
-        return span, tabulate(reference, span.contig, evidence, sites, owned), fates
+        return span, tabulate(reference, span.contig, evidence, sites, owned), fates, depth
 
-    totals = np.zeros(len(FATES), np.int64)
-    with staged(job.output, [path, *job.inputs]) as partial, Workers(job.threads) as workers:
+    totals, depths = np.zeros(len(FATES), np.int64), 0
+    with staged(job.output, [path, *job.inputs]) as unfinished, Workers(job.threads) as workers:
         profile = load_profile(job, reads, workers)
         counter = Counter(reads, profile, CountOptions(every_mismatch=job.model == "beta"))
         identity = prior.identity if prior else None
-        provenance = Provenance(profile, owned, RULES[job.model][0], identity, requests is not None)
+        rule, discovered = RULES[job.model][0], bool(requests and requests.discovered)
+        provenance = Provenance(profile, owned, rule, identity, requests is not None, discovered)
         with (
-            closing(CountsWriter(partial, reference, provenance)) as writer,
+            closing(CountsWriter(unfinished, reference, provenance)) as writer,
             progress("counting", counted.bases) as advance,
         ):
-            for span, tables, fates in workers.map(count_chunk, counted.cells(CHUNK)):
+            for span, tables, fates, depth in workers.map(count_chunk, counted.cells(CHUNK)):
                 writer.add(span, tables)
                 totals += fates
+                depths += depth
                 advance(counted.within(span).bases)
             tally = dict(zip(FATES, totals.tolist(), strict=True))
-            writer.finish(tally)
+            writer.finish(tally, depths, _known_bases(reference, targets))
     report_fates(profile.sample, tally)
     return tally
+
+
+def _owned_targets(job: Job, reference: Reference, owned: Regions) -> Regions:
+    return owned & read_bed(job.targets, reference) if job.targets else owned
+
+
+def _known_bases(reference: Reference, regions: Regions) -> int:
+    return sum(
+        known_bases(reference.fetch(*span), span.start, regions.within(span).table())
+        for span in regions.cells(CHUNK)
+    )
 
 
 def _count_deep_reads(path: Location, job: Job) -> dict[str, int]:
@@ -193,26 +227,32 @@ def _count_deep_reads(path: Location, job: Job) -> dict[str, int]:
     owned = owned_regions(job, reference, [reads])
     counted = owned.on(reads.contigs)
 
-    def count_part(part: Regions) -> tuple[Regions, list[tuple[Span, list[Any]]], Array]:
-        fates = np.zeros(len(FATES), np.int64)
-        return part, [tabulate(reference, each) for each in counter.tallies(part, fates)], fates
+    targets = _owned_targets(job, reference, owned)
 
-    totals = np.zeros(len(FATES), np.int64)
-    with staged(job.output, [path, *job.inputs]) as partial, Workers(job.threads) as workers:
+    def count_part(part: Regions) -> tuple[Regions, list[tuple[Span, list[Any]]], Array, int]:
+        fates, pieces, depth = np.zeros(len(FATES), np.int64), [], 0
+        for tallies in counter.tallies(part, fates):
+            pieces.append(tabulate(reference, tallies))
+            depth += int(tallies.depths() @ targets.contains(tallies.contig, tallies.positions))
+        return part, pieces, fates, depth
+
+    totals, depths = np.zeros(len(FATES), np.int64), 0
+    with staged(job.output, [path, *job.inputs]) as unfinished, Workers(job.threads) as workers:
         profile = load_profile(job, reads, workers)
         counter = DeepCounter(reads, profile.sample, profile.filters)
         provenance = Provenance(profile, owned, LOW_FREQUENCY, None, False)
         with (
-            closing(CountsWriter(partial, reference, provenance, SCHEMA)) as writer,
+            closing(CountsWriter(unfinished, reference, provenance, SCHEMA)) as writer,
             progress("counting", counted.bases) as advance,
         ):
-            for part, pieces, fates in workers.map(count_part, parts(counted)):
+            for part, pieces, fates, depth in workers.map(count_part, parts(counted)):
                 for piece in pieces:
                     writer.add(*piece)
                 totals += fates
+                depths += depth
                 advance(part.bases)
             tally = dict(zip(FATES, totals.tolist(), strict=True))
-            writer.finish(tally)
+            writer.finish(tally, depths, _known_bases(reference, targets))
     report_fates(profile.sample, tally)
     return tally
 

@@ -23,6 +23,8 @@ SHALLOW = 12  # up to this depth one read can decide a genotype, so nothing is a
 LINK_DISTANCE = 384  # the furthest apart that two loci are phased with each other
 
 SNP_RATE = 1e-3 / 3
+# How often one wrong base recurs at a site, and the Beta distribution of its rate there.
+SITE_ERRORS = (4e-4, 1, 36)
 
 # Bits of `flags`. An allele with none of the first three is there only for the beta model.
 CANDIDATE, KNOWN, REQUESTED = 1, 2, 4

@@ -59,6 +59,7 @@ class Provenance:
     rule: str  # which alleles have rows: see `count.run.RULES`
     prior: str | None  # its identity
     requested: bool
+    discovered: bool = False  # the requests are `bcaller alleles`' list, not a user's
 
 
 def arrow_strings(text: Text) -> Any:
@@ -163,7 +164,8 @@ class CountsWriter:
             self._writer.write_table(pa.concat_tables(self._pending), row_group_size=rows)
             self._pending, self._pending_rows, self._groups = [], 0, self._groups + 1
 
-    def finish(self, fates: dict[str, int]) -> None:
+    def finish(self, fates: dict[str, int], depth: int, bases: int) -> None:
+        """`depth` is summed over the targets, which have so many `bases` that are not N."""
         self._flush()
         reference, provenance = self._reference, self._provenance
         metadata = {
@@ -176,7 +178,9 @@ class CountsWriter:
             "rule": provenance.rule,
             "prior": provenance.prior,
             "requested": provenance.requested,
+            "discovered": provenance.discovered,
             "reads": fates,
+            "depth": {"sum": depth, "bases": bases},
             "pieces": self._pieces,
         }
         self._writer.add_key_value_metadata({_METADATA: json.dumps(metadata)})
@@ -208,6 +212,7 @@ class CountsFile:
                 stored["rule"],
                 stored["prior"],
                 stored["requested"],
+                stored.get("discovered", False),
             )
             self.fates: dict[str, int] = stored["reads"]
             self._pieces = defaultdict(list)

@@ -1,18 +1,18 @@
-"""Measure a sample's profile on a few windows, spread over the genome wherever it has reads."""
+"""Measure a sample's profile on a few windows of the places where it has reads."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, pairwise
 
 import numpy as np
 
 from bcaller.count import alignments as fates
-from bcaller.count.alignments import MAX_BASE_QUALITY, Alignments, Selection, align
-from bcaller.count.columns import CONFIDENCE_SCALE, Columns, scan
+from bcaller.count.alignments import MAX_BASE_QUALITY, Alignments, align
+from bcaller.count.columns import CONFIDENCE_SCALE, Columns, depth_sums, known_bases, scan
 from bcaller.count.error_model import ErrorModel, build_error_model
 from bcaller.count.indels import find_indels
+from bcaller.count.places import BATCH_BYTES, BUDGET, Places, Selector, Stratum, share_out
 from bcaller.count.profile import Profile, rounded
 from bcaller.count.rates import (
     STATED_ERRORS,
@@ -25,20 +25,16 @@ from bcaller.count.repeats import MAX_COPIES, MAX_UNIT
 from bcaller.count.sample import ReadFilters, selection
 from bcaller.count.tally import MAX_DEPTH, count_clusters, tally_bases, tally_repeats
 from bcaller.errors import InputError
-from bcaller.formats.read_groups import choose_sample
 from bcaller.formats.reads import ReadsFile
 from bcaller.formats.record_stream import RecordStream
 from bcaller.formats.reference import N
-from bcaller.formats.regions import Span
+from bcaller.formats.regions import Regions, Span
 from bcaller.jit import Array
 from bcaller.parallel import Workers
 
-BUDGET = 16_000_000  # bases of reads
-_STRATA = 16
 _THIN_DEPTH = 12
 _MAX_WINDOW = 1 << 16
-_INDEX_BIN = 1 << 14  # a seek lands at the start of one, however deep it is
-_BATCH_BYTES = 1 << 19
+_BREADTH, _SHEARED = 0.7, 0.2  # shares of the columns covered, and of possible starts seen
 _MARGIN = 512  # columns beyond a window, so that its indels can be left-aligned
 _LONG_READ, _NOISY = 1000, 0.01
 _MIN_COMPARED = 100  # columns, before the reference is doubted
@@ -58,7 +54,11 @@ class _Tally:
     total_depth: int = 0
     read_bases: int = 0
     clusters: int = 0
-    compared: int = 0  # covered columns whose reference base is known
+    starts: int = 0  # distinct ones
+    target_depth: int = 0
+    target_bases: int = 0
+    known: int = 0  # columns whose reference base is known
+    compared: int = 0  # those that are covered too
     differing: int = 0
 
     def add(self, other: "_Tally") -> None:
@@ -68,35 +68,32 @@ class _Tally:
 
 def survey(
     reads: ReadsFile,
-    sample: str | None,
+    sample: str,
     filters: ReadFilters,
+    places: Places,
+    targets: Regions | None,
     workers: Workers,
-    strata: list[list[Span]],
 ) -> Profile:
-    """The result depends on the reads alone: not on regions, threads or the file's format."""
-    name = choose_sample(reads.read_groups, sample, reads.path)
-    chosen, tally, budget = partial(selection, reads, name, filters), _Tally(), BUDGET
-    while strata and budget > BUDGET // 20:  # what empty strata leave goes to the others
-        share = budget // len(strata)
-        visits = workers.map(partial(_visit_run, reads, share, chosen), _runs(strata))
-        results = list(chain.from_iterable(visits))
-        strata = [left for _, _, left in results if left]
-        for part, spent, _ in results:
-            tally.add(part)
-            budget -= spent
+    """The result does not depend on threads or the format. `targets` only set `target_depth`."""
+    visit = partial(_visit, reads, partial(selection, reads, sample, filters), targets)
+    tally = _Tally()
+    for part in share_out(BUDGET, places.strata, visit, workers):
+        tally.add(part)
     _check(reads, tally)
     base_errors, damage = fit_base_errors(tally.bases)
+    is_even = _is_sheared_genome(tally) and not (places.enriched or filters.primers)
     profile = Profile(
-        sample=name,
+        sample=sample,
         filters=filters,
         reads_seen=int(tally.fates.sum()),
         read_length=round(tally.read_bases / max(int(tally.fates[fates.USED]), 1), 1),
         mean_depth=round(tally.total_depth / max(int(tally.depths[1:].sum()), 1), 3),
-        duplicated_depth=fit_depth(tally.depths),
+        duplicated_depth=fit_depth(tally.depths) if is_even else None,
         artefacts=fit_artefacts(tally.clusters, tally.depths),
         base_errors=rounded(base_errors),
         damage=rounded(damage),
         indel_errors=rounded(fit_indel_errors(tally.repeats)),
+        target_depth=round(tally.target_depth / max(tally.target_bases, 1), 3),
     )
     if profile.read_length > _LONG_READ and profile.indel_errors[1][1] > _NOISY / 4:
         log.warning(
@@ -106,62 +103,29 @@ def survey(
     return profile
 
 
-def strata_of(reads: ReadsFile) -> list[list[Span]]:
-    """The contigs with reads, end to end, in equal parts."""
-    lengths = [reads.reference.lengths[contig] for contig in reads.contigs]
-    offsets = np.cumsum([0, *lengths]).tolist()
-    edges = [offsets[-1] * part // _STRATA for part in range(_STRATA + 1)]
-    strata = [
-        [
-            Span(contig, max(low, start) - start, min(high, end) - start)
-            for contig, (start, end) in zip(reads.contigs, pairwise(offsets), strict=True)
-            if max(low, start) < min(high, end)
-        ]
-        for low, high in pairwise(edges)
-    ]
-    return [spans for spans in strata if spans]
-
-
-def _runs(strata: list[list[Span]]) -> list[list[list[Span]]]:
-    """Strata that begin so near each other that reading on costs less than seeking."""
-    runs = [[strata[0]]]
-    for before, spans in pairwise(strata):
-        if before[0].contig != spans[0].contig or spans[0].start - before[0].start > _INDEX_BIN:
-            runs.append([])
-        runs[-1].append(spans)
-    return runs
-
-
-def _visit_run(
-    reads: ReadsFile, share: int, chosen: Callable[[int], Selection], run: list[list[Span]]
-) -> list[tuple[_Tally, int, list[Span]]]:
-    first = run[0][0]
-    stream = reads.stream(first._replace(end=run[-1][0].end), _BATCH_BYTES)
-    return [_visit(reads, stream, spans, share, chosen) for spans in run]
+def _is_sheared_genome(tally: _Tally) -> bool:
+    """Whether the reads cover everything, from starts all over, as no panel's or amplicon's do."""
+    possible_starts = min(int(tally.fates[fates.USED]), tally.compared)
+    return tally.compared >= _BREADTH * tally.known and tally.starts >= _SHEARED * possible_starts
 
 
 def _visit(
-    reads: ReadsFile,
-    stream: RecordStream,
-    spans: list[Span],
-    share: int,
-    chosen: Callable[[int], Selection],
-) -> tuple[_Tally, int, list[Span]]:
-    """Tally `spans` until `share` bases are read. Also returns those, and the spans left.
-
-    `stream` covers the first span.
-    """
+    reads: ReadsFile, chosen: Selector, targets: Regions | None, share: int, spans: Stratum
+) -> tuple[_Tally, int, Stratum]:
+    """Tally `spans` until `share` bases are read. Also returns those, and the spans left."""
     tally, spent = _Tally(), 0
+    ends = {span.contig: span.end for span in spans}
     for index, span in enumerate(spans):
-        stream = reads.stream(span, _BATCH_BYTES) if index else stream
+        if index == 0 or span.contig != spans[index - 1].contig:
+            stream = reads.stream(span._replace(end=ends[span.contig]), BATCH_BYTES)
         for window, data, records, bases in _windows(stream, span, share - spent):
             alignments, outcomes = align(data, records, chosen(span.contig))
             starts_here = records["start"] >= window.start
+            used = starts_here & (outcomes == fates.USED)
             tally.fates += np.bincount(outcomes[starts_here], minlength=len(fates.FATES))
-            tally.read_bases += int(
-                (records["length"] * (starts_here & (outcomes == fates.USED))).sum()
-            )
-            _tally_window(tally, reads, window, alignments)
+            tally.read_bases += int(records["length"][used].sum())
+            tally.starts += int(np.count_nonzero(np.diff(records["start"][used], prepend=-1)))
+            _tally_window(tally, reads, window, alignments, targets)
             spent += bases
             if spent >= share:
                 rest = [span._replace(start=window.end)] if window.end < span.end else []
@@ -181,7 +145,9 @@ def _windows(
         totals = np.cumsum(np.maximum(ahead["length"], 1))
         last = int(np.searchsorted(totals, share))
         end = min(int(ahead["start"][0]) + _MAX_WINDOW, span.end) if len(ahead) else span.end
-        end = min(end, int(ahead["start"][last]) + 1) if last < len(ahead) else end
+        if last < len(ahead):  # on to the next read's start: an amplicon's reads all share one
+            later = ahead["start"][np.searchsorted(ahead["start"], ahead["start"][last], "right") :]
+            end = min(end, int(later[0])) if len(later) else end
         if stream.frontier < end:
             stream.read_batch()
             continue
@@ -200,7 +166,9 @@ def _stated_model() -> ErrorModel:
     return build_error_model(STATED_ERRORS, np.zeros((4, 4)), indel_errors, 1.0, np.inf)
 
 
-def _tally_window(tally: _Tally, reads: ReadsFile, window: Span, alignments: Alignments) -> None:
+def _tally_window(
+    tally: _Tally, reads: ReadsFile, window: Span, alignments: Alignments, targets: Regions | None
+) -> None:
     contig, start, end = window
     origin, size, model = start - _MARGIN, (end - start + 1) // 2 * 2 + 2 * _MARGIN, _stated_model()
     columns = scan(alignments, reads.reference.fetch(contig, origin, origin + size), origin, model)
@@ -211,6 +179,9 @@ def _tally_window(tally: _Tally, reads: ReadsFile, window: Span, alignments: Ali
     tally.clusters += count_clusters(columns, events, (start, end))
     tally.repeats.append(tally_repeats(alignments, columns, events, (start, end)))
     _compare_columns(tally, columns, slice(start - origin, end - origin))
+    on_target = (Regions([window]) if targets is None else targets.within(window)).table()
+    tally.target_depth += depth_sums(columns, on_target)
+    tally.target_bases += known_bases(columns.bases, origin, on_target)
 
 
 def _compare_columns(tally: _Tally, columns: Columns, part: slice) -> None:
@@ -219,6 +190,7 @@ def _compare_columns(tally: _Tally, columns: Columns, part: slice) -> None:
     compared = (confidence > 0) & (columns.bases[part] != N)
     noisy = np.flatnonzero(compared & columns.noisy[part])
     against = columns.mismatches[part][noisy].sum(axis=1) * CONFIDENCE_SCALE
+    tally.known += int(np.count_nonzero(columns.bases[part] != N))
     tally.compared += int(np.count_nonzero(compared))
     tally.differing += int(np.count_nonzero(against > 2 * confidence[noisy]))
 

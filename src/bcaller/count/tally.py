@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bcaller.count.alignments import Alignments, base_at, quality_at
+from bcaller.count.alignments import Alignments, base_at, inner_part, quality_at
 from bcaller.count.columns import Columns, depth_at
 from bcaller.count.error_model import MAPPING_CAPS, ErrorModel
 from bcaller.count.repeats import find_repeats
@@ -11,7 +11,7 @@ from bcaller.jit import Array, kernel, signed, unsigned
 
 MAX_DEPTH = 1023
 MAX_SPANNING = 4095
-CLUSTER_READS, CLUSTER_SHARE = 3, 0.18  # too many for chance, too few for a heterozygote
+_CLUSTER_READS, _CLUSTER_SHARES = 3, (0.04, 0.18)  # too many for chance, too few for a heterozygote
 _GOOD_BASE_COST = 36
 _NEAR_INDEL = 40
 _MIN_WITNESSES = 6  # fragments at a column, before it is taken to have no variant
@@ -50,7 +50,8 @@ def tally_bases(
             read["first_segment"] if read["doubtful"] else read["end_segment"],
         ):
             segment = segments[number]
-            for position in range(max(segment["start"], start), min(segment["end"], end)):
+            inner_start, inner_end = inner_part(segment, read)
+            for position in range(max(inner_start, start), min(inner_end, end)):
                 at, query = (
                     unsigned(position - columns.origin),
                     position - segment["start"] + segment["query"],
@@ -67,11 +68,17 @@ def tally_bases(
     return total
 
 
+def cluster_bounds(depths: Array) -> tuple[Array, Array]:
+    """The fewest and the most fragments with one wrong base that make a cluster."""
+    least, most = (share * depths for share in _CLUSTER_SHARES)
+    return np.maximum(least, _CLUSTER_READS), most
+
+
 def count_clusters(columns: Columns, events: Array, bounds: tuple[int, int]) -> int:
     """Columns where one wrong base repeats in a minority of reads, with no indel near."""
     start, end = (bound - columns.origin for bound in bounds)
     columns_of_bases = np.flatnonzero(
-        columns.mismatches[start:end].ravel() > (CLUSTER_READS - 0.5) * _GOOD_BASE_COST
+        columns.mismatches[start:end].ravel() > (_CLUSTER_READS - 0.5) * _GOOD_BASE_COST
     )
     at = start + columns_of_bases // 4
     reads = columns.mismatches[at, columns_of_bases % 4] / _GOOD_BASE_COST
@@ -79,7 +86,8 @@ def count_clusters(columns: Columns, events: Array, bounds: tuple[int, int]) -> 
     alone = np.searchsorted(indels, at - _NEAR_INDEL) + 1 >= np.searchsorted(
         indels, at + _NEAR_INDEL
     )
-    return int((alone & (reads <= CLUSTER_SHARE * columns.depths[at].sum(axis=1))).sum())
+    least, most = cluster_bounds(columns.depths[at].sum(axis=1))
+    return int((alone & (least - 0.5 < reads) & (reads <= most)).sum())
 
 
 @kernel

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from bcaller.prior.schema import Prior
 
 _COMMON_FREQUENCY = 0.005
+DISCOVERED = "bcaller_alleles=discovered"  # in the header of what `bcaller alleles` writes
 
 
 class Requests:
@@ -28,6 +29,7 @@ class Requests:
     def __init__(self, path: Path, reference: Reference, regions: Regions | None) -> None:
         reader = VcfReader(path)
         reference.match(reader.contigs, path)
+        self.discovered = f"##{DISCOVERED}" in reader.header_lines
         near = (regions or Regions.whole(reference)).widened(reference, 2 * GRID)
         extents = {span.contig: (span.start, span.end) for span in near.cells(1 << 31)}
         names = {name: reference.find(name) for name in reader.indexed_contigs() or ()}

@@ -38,6 +38,7 @@ class Plan:
     consensus: list[Regions]
     count: list[Regions]
     call: list[CallShard]
+    targets: Regions  # what was asked for; the count shards take in flanks too
 
 
 def plan_shards(reference: Reference, wanted: Regions | None, size: int | None = None) -> Plan:
@@ -58,7 +59,7 @@ def plan_shards(reference: Reference, wanted: Regions | None, size: int | None =
                 np.searchsorted(starts, [reach.min(), reach.max() - 1], "right") - 1
             ]
             call.append(CallShard(owned, list(range(first, last + 1))))
-    return Plan(_cut(genome, MAX_CONTIG_LENGTH), _widen(count, reference), count, call)
+    return Plan(_cut(genome, MAX_CONTIG_LENGTH), _widen(count, reference), count, call, wanted)
 
 
 def _widen(shards: list[Regions], reference: Reference) -> list[Regions]:
@@ -135,4 +136,5 @@ def write_plan(plan: Plan, reference: Reference, folder: Path, inputs: Inputs = 
             "count": count,
             "call": dict(zip(call, needs, strict=True)),
         }
+        write_beds("targets", [plan.targets])
         listing.write_text(json.dumps(steps, indent=2) + "\n")

@@ -1,5 +1,6 @@
 """The prior file: its layout (see docs/prior.md) and its reader."""
 
+import weakref
 from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import NamedTuple
@@ -122,6 +123,7 @@ class Prior:
             # The file never changes once it has its name, and cluster file systems lack locks.
             source = path.open("rb") if isinstance(path, Url) else path
             self._file = file = h5py.File(source, "r", locking=False)
+            weakref.finalize(self, file.close)  # a remote one that is left open crashes at exit
             self._check_format()
             self.window = int(file.attrs["window"])
             self.identity = str(file.attrs["identity"])

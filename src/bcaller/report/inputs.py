@@ -13,7 +13,7 @@ from typing import Any
 from bcaller.consensus import schema as consensus
 from bcaller.errors import InputError
 from bcaller.formats.tables import read_rows
-from bcaller.report.schema import FORMAT, Figures, Part
+from bcaller.report.schema import FORMAT, Figures, Part, counted_depth
 
 _WORST_CONTEXTS = 10
 _TYPE_COLUMNS = ("sample", "predicted", "second", "third", "status", "mutations")
@@ -88,14 +88,21 @@ def _counts(path: Path) -> Found:
     import pyarrow.parquet as pq
 
     footer = json.loads(pq.read_metadata(path).metadata[b"bcaller"])
-    yield from _json(footer["profile"], path)
+    for sample, name, part in _json(footer["profile"], path):
+        if "depth" in footer:
+            total, bases = (int(footer["depth"][key]) for key in ("sum", "bases"))
+            part = counted_depth(part, total, bases)
+        yield sample, name, part
     fates = {fate: int(count) for fate, count in footer["reads"].items() if fate != "other_sample"}
     yield str(footer["profile"]["sample"]), "reads", fates
 
 
 def _json(stored: Part, path: Path) -> Found:
     if stored.get("format") == "bcaller-profile":
-        depth = {name: _number(stored[name]) for name in ("mean_depth", "read_length")}
+        mean = (
+            stored["mean_depth"] if stored.get("target_depth") is None else stored["target_depth"]
+        )
+        depth = {"mean_depth": _number(mean), "read_length": _number(stored["read_length"])}
         yield str(stored["sample"]), "depth", depth
     elif stored.get("format") == consensus.FORMAT:
         metrics = consensus.read_metrics(path).as_json()

@@ -14,6 +14,17 @@ FORMAT, VERSION = "bcaller-report", 1
 Part = dict[str, Any]  # plain JSON values
 
 
+def counted_depth(depth: Part, total: int, bases: int) -> Part:
+    """The part `depth`, with a mean that was counted over so many bases and not estimated."""
+    return depth | {"mean_depth": round(total / max(bases, 1), 3), "sum": total, "bases": bases}
+
+
+def _joined_depth(one: Part, other: Part) -> Part:
+    if "bases" in one and "bases" in other:
+        return counted_depth(one, one["sum"] + other["sum"], one["bases"] + other["bases"])
+    return one if "bases" in one else other
+
+
 @dataclass
 class Figures:
     """Parts by name, of each sample and of the whole run. A step that did not run has none."""
@@ -22,13 +33,17 @@ class Figures:
     run: Part = field(default_factory=dict)
 
     def add(self, sample: str | None, name: str, part: Any, source: object) -> None:
-        """Shards' reads add up, and each repeats the depth. Any other part comes once."""
+        """Shards' reads and depths add up, in place of the profile's. Other parts come once."""
         parts = self.run if sample is None else self.samples.setdefault(sample, {})
         if name == "reads" and name in parts:
             total: Counter[str] = Counter(parts[name])
             total.update(part)
             part = dict(total)
-        elif name in parts and (name != "depth" or parts[name] != part):
+        elif (
+            name == "depth" and name in parts and part["read_length"] == parts[name]["read_length"]
+        ):
+            part = _joined_depth(parts[name], part)
+        elif name in parts:
             raise InputError(
                 source,
                 f"gives the {name.replace('_', ' ')} of {sample or 'the run'} a second time",

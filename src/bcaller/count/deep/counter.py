@@ -10,6 +10,7 @@ from bcaller.count.counter import stretches
 from bcaller.count.deep.tallies import CELLS, INDEL, Tallies
 from bcaller.count.deep.votes import REACH, Scene, count_votes
 from bcaller.count.indels import find_indels
+from bcaller.count.places import BIN_OFFSET, INDEX_BIN
 from bcaller.count.sample import ReadFilters, selection
 from bcaller.count.schema import CHUNK, take
 from bcaller.formats.alleles import ALLELE_FIELDS, vcf_positions
@@ -21,20 +22,13 @@ from bcaller.jit import Array
 _MAX_WINDOW = 1 << 15
 _MARGIN = 512  # of reference beyond the reads, so that their indels can be left-aligned
 _READS_BEYOND = REACH + 2
-_INDEX_BIN = 1 << 14  # a seek lands at the start of one, and reads on from there
-_BIN_OFFSET = 128  # a cut this far into a bin needs no read from the bin before
 _PARTS = 256
-
-
-def cheap_cut(position: int) -> int:
-    """A position near this one at which reading can start without passing over many reads."""
-    return position // _INDEX_BIN * _INDEX_BIN + _BIN_OFFSET if position >= _INDEX_BIN else 0
 
 
 def parts(regions: Regions) -> list[Regions]:
     """What a thread takes at a time: short enough that a small panel is shared out too."""
-    size = min(regions.bases // _PARTS // _INDEX_BIN * _INDEX_BIN + _INDEX_BIN, CHUNK)
-    shift = size - _BIN_OFFSET
+    size = min(regions.bases // _PARTS // INDEX_BIN * INDEX_BIN + INDEX_BIN, CHUNK)
+    shift = size - BIN_OFFSET
     cells = Regions(regions.table() + np.array([0, shift, shift])).cells(size)
     return [
         regions.within(Span(contig, start - shift, end - shift)) for contig, start, end in cells

@@ -8,14 +8,13 @@ import numpy as np
 
 from bcaller.count.deep import alleles
 from bcaller.count.deep.alleles import DELETION, INSERTION, OBSERVED, flanked
-from bcaller.count.deep.counter import DeepCounter, cheap_cut
+from bcaller.count.deep.counter import DeepCounter
 from bcaller.count.deep.fit import fit_noise
 from bcaller.count.deep.noise import Noise, repeat_classes
 from bcaller.count.deep.tallies import CELLS, INDEL, STRATA, Tallies
+from bcaller.count.places import Places, share_out
 from bcaller.count.repeats import MAX_COPIES, MAX_UNIT
 from bcaller.count.schema import take
-from bcaller.count.survey import strata_of
-from bcaller.formats.reads import ReadsFile
 from bcaller.formats.reference import N, Reference
 from bcaller.formats.regions import Regions, Span
 from bcaller.jit import Array
@@ -40,26 +39,11 @@ class _Sample(NamedTuple):
     indels: Array
 
 
-def deep_strata(reads: ReadsFile) -> list[list[Span]]:
-    """The usual strata, moved to where it is cheap to start reading deep data."""
-    lengths, strata = reads.reference.lengths, []
-    for spans in strata_of(reads):
-        moved = [
-            Span(contig, cheap_cut(start), end if end == lengths[contig] else cheap_cut(end))
-            for contig, start, end in spans
-        ]
-        strata.append([span for span in moved if span.start < span.end])
-    return [spans for spans in strata if spans]
-
-
-def survey_noise(counter: DeepCounter, workers: Workers) -> Noise:
-    """The result depends on the reads alone: not on regions, threads or the file's format."""
-    sample, strata, budget = _pooled([]), deep_strata(counter.reads), BUDGET
-    while strata and budget > BUDGET // 20:  # what empty strata leave goes to the others
-        visits, strata = workers.map(partial(_visit, counter, budget // len(strata)), strata), []
-        for part, spent, left in visits:
-            sample, budget = _pooled([sample, part]), budget - spent
-            strata += [left] if left else []
+def survey_noise(counter: DeepCounter, places: Places, workers: Workers) -> Noise:
+    """The result does not depend on threads or the file's format."""
+    sample = _pooled([])
+    for part in share_out(BUDGET, places.strata, partial(_visit, counter), workers):
+        sample = _pooled([sample, part])
     return fit_noise(_possible_errors(sample))
 
 

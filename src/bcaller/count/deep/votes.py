@@ -10,6 +10,7 @@ from bcaller.count.alignments import (
     base_at,
     quality_at,
     segment_at,
+    within_fragment,
 )
 from bcaller.count.deep.tallies import (
     AT_END,
@@ -22,17 +23,16 @@ from bcaller.count.deep.tallies import (
     QUALITY_EDGES,
     STRATA,
 )
+from bcaller.count.primers import hidden_after, hidden_before
 from bcaller.count.repeats import describe_repeats
-from bcaller.formats import bam_records as bam
 from bcaller.formats.alleles import MAX_LENGTH, repeat_end
-from bcaller.formats.memory import load_int32, load_uint8
+from bcaller.formats.memory import load_uint8
 from bcaller.formats.reference import N
 from bcaller.jit import Array, Record, helper, inline, kernel, signed, unsigned
 
 REACH = MAX_LENGTH + 32  # a read's clip may show an indel this far from its aligned bases
 NEAR = 10  # bases from an end or an indel, within which aligners misplace bases
 ANCHOR = 8  # a read must pass an indel's repeat by this much on each side to vote on it
-_TEMPLATE_LENGTH_AT = bam.MATE_POSITION_AT + 4
 _MISFIT_QUALITY, _MISFIT_BASES, _MISFIT_SHARE = 20, 5, 0.03
 
 # A vote is (cell * 4 + base), with a bit above it for each suspect stratum.
@@ -94,21 +94,6 @@ def _start_of(segments: Array, number: int) -> int:
     return segments[number - 1]["end"] if segments[number]["joined"] else segments[number]["start"]
 
 
-@inline
-def _trim_to_fragment(scene: Scene, read: Record) -> None:
-    """Past its mate's first base a read is adapter or UMI, which aligners often extend into."""
-    record = scene.records[read["record"]]
-    flag, size = (
-        record["flag"],
-        load_int32(scene.alignments.data, record["offset"] + _TEMPLATE_LENGTH_AT),
-    )
-    strands = flag & (bam.PROPER_PAIR | bam.REVERSE | bam.MATE_REVERSE)
-    if strands == bam.PROPER_PAIR | bam.MATE_REVERSE and size > 0:
-        read["end"] = min(read["end"], read["start"] + size)
-    elif strands == bam.PROPER_PAIR | bam.REVERSE and size < 0:
-        read["start"] = max(read["start"], read["end"] + size)
-
-
 @helper
 def _fits_badly(scene: Scene, read: Record) -> bool:
     """Many good bases that differ suggest a copy of the region that the reference lacks."""
@@ -128,9 +113,9 @@ def _fits_badly(scene: Scene, read: Record) -> bool:
 @helper
 def _cast_bases(scene: Scene, read: Record, start: int, votes: Array) -> None:
     data, _, segments = scene.alignments
-    first, end = max(start, read["start"]), min(start + len(votes), read["end"])
+    first, end = max(start, read["inner_start"]), min(start + len(votes), read["inner_end"])
     own = read["kind"] << 2 | _DOUBTFUL * read["doubtful"]
-    inner_start, inner_end = read["start"] + NEAR, read["end"] - NEAR
+    clear_start, clear_end = read["start"] + NEAR, read["end"] - NEAR
     for number in range(read["first_segment"], read["end_segment"]):
         segment = segments[number]
         shift = segment["query"] - segment["start"]
@@ -145,7 +130,7 @@ def _cast_bases(scene: Scene, read: Record, start: int, votes: Array) -> None:
             base = _base(data, read, position + shift, reference)
             quality_class = _CLASS_OF[unsigned(quality_at(data, read, position + shift))]
             if base != N and quality_class >= 0:
-                at_end = (position < inner_start) | (position >= inner_end)
+                at_end = (position < clear_start) | (position >= clear_end)
                 vote = own | quality_class << _CLASS_SHIFT | base | _AT_END * at_end
                 at = unsigned(position - start)
                 votes[at] = _joined(vote, signed(votes[at]))
@@ -191,7 +176,9 @@ def _indel_vote(scene: Scene, read: Record, indel: Record) -> int:
     if (max(before, after) if clipped else min(before, after)) < ANCHOR:
         return _SILENT
     segment = segments[segment_at(segments, read, start - 1)]
-    if not (shown or other or segment["start"] <= start <= segment["end"]):  # in a primer or intron
+    if not (shown or other or segment["start"] <= start <= segment["end"]):  # in an intron
+        return _SILENT
+    if hidden_before(read, indel, end) or hidden_after(read, indel):
         return _SILENT
     beside = min(max(start - 1, segment["start"]), segment["end"] - 1)
     quality = quality_at(data, read, segment["query"] + beside - segment["start"])
@@ -236,11 +223,15 @@ def _collect_indels(read: Record, indels: Array, votes: Array, counts: Array) ->
 @kernel
 def count_votes(scene: Scene, start: int, end: int, indels: Array) -> tuple[Array, Array, Array]:
     """The covered positions of [start, end), their counts by base, and the indels' counts."""
-    _, reads, segments = scene.alignments
+    data, reads, segments = scene.alignments
     slots, positions = np.zeros(end - start + 1, np.int32), np.empty(end - start, np.int64)
-    for number in range(len(segments)):
-        slots[min(max(_start_of(segments, number), start), end) - start] += 1
-        slots[min(max(segments[number]["end"], start), end) - start] -= 1
+    for read in reads:
+        for number in range(read["first_segment"], read["end_segment"]):
+            first = max(_start_of(segments, number), read["inner_start"], start)
+            last = min(segments[number]["end"], read["inner_end"], end)
+            if first < last:
+                slots[first - start] += 1
+                slots[last - start] -= 1
     covering = columns = 0
     for at in range(end - start):
         covering += slots[at]
@@ -253,7 +244,7 @@ def count_votes(scene: Scene, start: int, end: int, indels: Array) -> tuple[Arra
     describe_repeats(indels, scene.bases, scene.origin)
     awaited = np.zeros(len(reads), np.bool_)
     for read in reads:
-        _trim_to_fragment(scene, read)
+        read["start"], read["end"] = within_fragment(data, scene.records[read["record"]])
         read["doubtful"] = read["doubtful"] or _fits_badly(scene, read)
         if read["earlier_mate"] >= 0:
             awaited[read["earlier_mate"]] = True
