@@ -45,6 +45,21 @@ def real_reads() -> None:
     )
 
 
+def amplified() -> None:
+    library, virus = real("hg002-hiseqx-chr20"), real("sarscov2-amplicon")
+    tallies = {
+        library.name: errors(library),
+        f"{library.name}, 33x": errors(library.subsampled(1, 0.4)),
+    }
+    print_table("An amplified library", HEADER, rows(tallies))
+    options = ("--ploidy", 1, "--primers", virus.reads.with_name("primers.bed"))
+    control = virus._replace(name="control", reads=virus.reads.with_name("control.bam"))
+    with pysam.VariantFile(str(control.call("plain", *options))) as vcf:
+        false = sum("PASS" in record.filter for record in vcf)
+    table = [(sum(virus.errors(virus.call("plain", *options))), false)]
+    print_table("SARS-CoV-2 amplicons", ("errors", "calls in the control"), table)
+
+
 def mendelian_errors(path: object) -> tuple[int, int]:
     """Sites at which the first sample cannot be the child of the other two, and sites in all."""
     with pysam.VariantFile(str(path)) as vcf:
@@ -97,5 +112,6 @@ def other_platforms() -> None:
 if __name__ == "__main__":
     simulated()
     real_reads()
+    amplified()
     trio()
     other_platforms()
