@@ -9,9 +9,9 @@ import pysam
 from harness import BCALLER, run, scratch, shared
 from samples import chr20, tiled
 
-from bcaller.formats import bgzf
-from bcaller.formats.reference import Reference
-from bcaller.formats.vcf_output import header_text, vcf_writer
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.io import bgzf
+from bcaller.formats.vcf.writer import header_text, vcf_writer
 
 # Near the human exome: 200,000 of these targets spread over 3.2 Gb.
 TARGET, EXONS, EXON_SPACING, GENE_SPACING = 150, 10, 5000, 160_000

@@ -15,7 +15,7 @@ import pysam
 from harness import BCALLER, bcftools_call, print_table, run, scratch, shared
 from matplotlib.figure import Figure
 
-from bcaller.formats.reference import BASES, Reference
+from bcaller.formats.genome.reference import BASES, Reference
 from bcaller.prior.schema import Prior
 
 CONTIG, START, END = "20", 1_000_000, 4_000_000  # what the panel covers

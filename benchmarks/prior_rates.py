@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from harness import print_table, scratch, shared
 
-from bcaller.formats.reference import BASES, Reference
-from bcaller.formats.regions import Regions, read_bed
+from bcaller.formats.genome.reference import BASES, Reference
+from bcaller.formats.genome.regions import Regions, read_bed
 from bcaller.prior.build import PriorOptions, build_prior
 from bcaller.prior.rates import fit_factors
 from bcaller.prior.schema import Prior

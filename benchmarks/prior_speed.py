@@ -9,11 +9,11 @@ import numpy as np
 import pysam
 from harness import BCALLER, print_table, run, scratch, shared
 
-from bcaller.formats import bgzf
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Span
-from bcaller.formats.text import Text, concat, numerals
-from bcaller.formats.vcf_output import header_text, vcf_writer
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Span
+from bcaller.formats.io import bgzf
+from bcaller.formats.tables.text import Text, concat, numerals
+from bcaller.formats.vcf.writer import header_text, vcf_writer
 from bcaller.prior.schema import Prior
 
 BLOCK = 1_000_000

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 from harness import BCALLER, print_table, run, scratch, shared
 
-from bcaller.formats.spectra import Spectra, read_spectra
+from bcaller.formats.tables.spectra import Spectra, read_spectra
 from bcaller.tumor.spectra.fit import FOLDS, assign_folds, measure
 
 FOLDER = scratch("tumor_spectra")

@@ -19,7 +19,7 @@ from read_files import odd_reads, other_base, tiled_reads
 from small_files import random_bases, vcf_text, write_fasta, write_vcf
 
 from bcaller.cli.main import main
-from bcaller.formats import bgzf
+from bcaller.formats.io import bgzf
 from bcaller.tumor.reads import network
 
 # Long enough for several windows of an index.

@@ -5,9 +5,9 @@ import numpy as np
 from small_files import random_bases, vcf_text, write_fasta, write_vcf
 
 from bcaller.cli.main import main
-from bcaller.formats import vcf_input
-from bcaller.formats.alleles import spell, vcf_positions
-from bcaller.formats.regions import Span
+from bcaller.formats.genome.alleles import spell, vcf_positions
+from bcaller.formats.genome.regions import Span
+from bcaller.formats.vcf import reader as vcf_input
 from bcaller.prior import build, sorter, survey, table, writer
 from bcaller.prior.schema import Prior
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import pysam
 
-from bcaller.count.alignments import align
-from bcaller.count.sample import ReadFilters, selection
-from bcaller.formats.reads import ReadsFile
-from bcaller.formats.regions import Span
+from bcaller.formats.bam.reads import ReadsFile
+from bcaller.formats.genome.regions import Span
+from bcaller.pileup.alignments import align
+from bcaller.pileup.filters import ReadFilters, selection
 
 PAIRED, PROPER, REVERSE, FIRST, SECOND = 0x1, 0x2, 0x10, 0x40, 0x80
 

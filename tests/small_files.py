@@ -6,7 +6,7 @@ import random
 import pysam
 import pysam.bcftools
 
-from bcaller.formats.reference import Reference
+from bcaller.formats.genome.reference import Reference
 
 VCF_FORMS = ["plain", "gzip", "bgzip", "tbi", "csi", "bcf", "indexed-bcf", "raw-bcf"]
 _DEFINITIONS = [

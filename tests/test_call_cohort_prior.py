@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bcaller.call.cohort_prior import SUPPORT, cohort_factors
-from bcaller.call.frequencies import INBREEDING, Frequencies
+from bcaller.models.frequencies import INBREEDING, Frequencies
+from bcaller.models.genotype.cohort_prior import SUPPORT, cohort_factors
 
 
 def chance_of(genotypes, alts, refs):

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bcaller.call.copying import Blocks, copy_haplotypes
-from bcaller.call.matching import WINDOW, best_haplotypes, match_scores, unpack
+from bcaller.models.genotype.copying import Blocks, copy_haplotypes
+from bcaller.models.genotype.matching import WINDOW, best_haplotypes, match_scores, unpack
 
 
 def pack(alleles):

@@ -7,7 +7,7 @@ import pytest
 from planted import lines
 
 from bcaller.cli.main import main
-from bcaller.count.schema import CHUNK
+from bcaller.evidence.schema import CHUNK
 from bcaller.simulate.dataset import simulate
 from bcaller.simulate.options import SimulationOptions
 

@@ -7,7 +7,7 @@ import pytest
 from planted import Genome, genotypes, lines, records
 
 from bcaller.call import run
-from bcaller.count.schema import GRID
+from bcaller.evidence.schema import GRID
 from bcaller.simulate.dataset import SimulationOptions, simulate
 
 LENGTH = 70_000

@@ -9,17 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from read_files import REVERSE, SECOND, odd_reads, operations, write_reads
 
-from bcaller.call.fractions import posteriors
-from bcaller.count.deep.accounts import Curves
-from bcaller.count.deep.alleles import CHANGES, OBSERVED, snps
-from bcaller.count.deep.counter import DeepCounter, parts
-from bcaller.count.deep.fit import fit_noise
-from bcaller.count.deep.likelihoods import MAX_ERROR, Errors
-from bcaller.count.deep.tallies import BOTH_MATES, CELLS, QUALITY_EDGES, STRATA
-from bcaller.count.sample import ReadFilters
-from bcaller.formats.reads import ReadsFile
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Regions
+from bcaller.count.deep_counter import DeepCounter, parts
+from bcaller.formats.bam.reads import ReadsFile
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Regions
+from bcaller.models.fraction.alleles import CHANGES, OBSERVED, snps
+from bcaller.models.fraction.fit import fit_noise
+from bcaller.models.fraction.hypotheses import Curves
+from bcaller.models.fraction.likelihoods import MAX_ERROR, Errors
+from bcaller.models.fraction.posteriors import posteriors
+from bcaller.pileup.filters import ReadFilters
+from bcaller.pileup.tallies import BOTH_MATES, CELLS, QUALITY_EDGES, STRATA
 
 LENGTH = 3000
 

@@ -17,7 +17,7 @@ from planted import (
     unphased,
 )
 
-from bcaller.formats.sites import MAX_ALTS
+from bcaller.formats.vcf.sites import MAX_ALTS
 
 BASES = plain_bases(4000)
 COVERED = BASES[:3000]

@@ -9,15 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bcaller.call import frequencies
-from bcaller.call.frequencies import Frequencies
-from bcaller.call.genotypes import LONE, MIXTURE, genotype
-from bcaller.call.phase import phase_by_reads
-from bcaller.call.site_calls import call_sites
-from bcaller.count.schema import BLOCK, PLAIN, ROBUST, ROW, SNP_RATE, Evidence, clustered
-from bcaller.formats.alleles import plain
-from bcaller.formats.sites import Sites
-from bcaller.formats.text import Text
+from bcaller.evidence.schema import BLOCK, PLAIN, ROBUST, ROW, SNP_RATE, Evidence, clustered
+from bcaller.formats.genome.alleles import plain
+from bcaller.formats.tables.text import Text
+from bcaller.formats.vcf.sites import Sites
+from bcaller.models import frequencies
+from bcaller.models.frequencies import Frequencies
+from bcaller.models.genotype.genotypes import LONE, MIXTURE, genotype
+from bcaller.models.genotype.phase import phase_by_reads
+from bcaller.models.genotype.site_calls import call_sites
 
 
 def pairs_of(count, ploidy=2):

@@ -19,7 +19,7 @@ from bcaller.context.examples import Examples, no_change
 from bcaller.context.fit import assign_folds
 from bcaller.context.measures import auroc, bayes_error
 from bcaller.context.options import Training
-from bcaller.formats.reference import encode
+from bcaller.formats.genome.reference import encode
 
 GENOME = random_bases(120_000, 3)
 DEFINITIONS = """##INFO=<ID=QD,Number=1,Type=Float,Description="">

@@ -6,10 +6,10 @@ import pytest
 from read_files import Read, aligned, read_from, write_reads
 from small_files import random_bases, write_fasta
 
-from bcaller.count.columns import scan
-from bcaller.count.indels import find_indels
 from bcaller.count.survey import _stated_model
-from bcaller.formats.alleles import inserted_base
+from bcaller.formats.genome.alleles import inserted_base
+from bcaller.pileup.columns import scan
+from bcaller.pileup.indels import find_indels
 
 
 def left_aligned(sequence, position, deleted, inserted):

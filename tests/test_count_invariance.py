@@ -9,16 +9,16 @@ from read_files import as_pair, odd_reads, other_base, read_from, write_reads
 from small_files import random_bases, vcf_text, write_fasta, write_vcf
 
 from bcaller.cli.main import main
-from bcaller.count import schema
 from bcaller.count.counter import Counter, CountOptions
-from bcaller.count.profile import read_profile
-from bcaller.count.schema import GRID, ROW
-from bcaller.count.storage import CountsFile
 from bcaller.count.wanted import Requests, wanted_alleles
-from bcaller.formats import reads as reads_module
-from bcaller.formats import record_stream
-from bcaller.formats.reads import ReadsFile
-from bcaller.formats.regions import Regions, Span
+from bcaller.evidence import schema
+from bcaller.evidence.profile import read_profile
+from bcaller.evidence.schema import GRID, ROW
+from bcaller.evidence.storage import CountsFile
+from bcaller.formats.bam import reads as reads_module
+from bcaller.formats.bam import record_stream
+from bcaller.formats.bam.reads import ReadsFile
+from bcaller.formats.genome.regions import Regions, Span
 
 LENGTH = 12 * GRID + 77
 
@@ -161,7 +161,7 @@ def stored(sample, output, *arguments):
 def test_parquet_holds_the_evidence_whatever_the_shards_and_threads(sample, tmp_path, monkeypatch):
     whole, fates = counted(sample, sample.bam, asked=True, every_mismatch=True)
     monkeypatch.setattr("bcaller.count.run.CHUNK", 2 * GRID)
-    monkeypatch.setattr("bcaller.count.storage._MIN_GROUP_ROWS", 1500)
+    monkeypatch.setattr("bcaller.evidence.storage._MIN_GROUP_ROWS", 1500)
     threaded = stored(sample, tmp_path / "all.parquet", "--threads", 2, sample.cram)
     assert comparable(threaded.evidence(region())) == comparable(whole)
     assert list(threaded.fates.values()) == fates

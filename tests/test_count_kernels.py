@@ -10,15 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from small_files import random_bases
 
-from bcaller.count import banded
-from bcaller.count.chains import cut_long_chains
-from bcaller.count.columns import Columns
-from bcaller.count.lanes import INFINITE, LANES
-from bcaller.count.repeats import MAX_COPIES, MAX_UNIT, describe_repeats, find_repeats
-from bcaller.count.respell import respell
-from bcaller.count.schema import ROW
-from bcaller.formats.alleles import inserted_base, set_allele
-from bcaller.formats.reference import encode
+from bcaller.evidence.schema import ROW
+from bcaller.formats.genome.alleles import inserted_base, set_allele
+from bcaller.formats.genome.reference import encode
+from bcaller.haplotypes import banded
+from bcaller.haplotypes.chains import cut_long_chains
+from bcaller.haplotypes.normalize import respell
+from bcaller.native.lanes import INFINITE, LANES
+from bcaller.pileup.columns import Columns
+from bcaller.pileup.repeats import MAX_COPIES, MAX_UNIT, describe_repeats, find_repeats
 
 seeds = st.integers(0, 2**32 - 1)
 

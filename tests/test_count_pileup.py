@@ -12,9 +12,9 @@ from read_files import aligned, as_pair, odd_reads, operations, read_from, write
 from small_files import random_bases, write_fasta
 
 from bcaller.cli.main import main
-from bcaller.count import schema
-from bcaller.count.columns import reference_blocks, scan
-from bcaller.count.storage import CountsFile
+from bcaller.evidence import schema
+from bcaller.evidence.storage import CountsFile
+from bcaller.pileup.columns import reference_blocks, scan
 
 LENGTH = 3000
 

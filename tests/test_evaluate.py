@@ -14,7 +14,7 @@ import pytest
 
 from bcaller.cli.main import main
 from bcaller.evaluate import annotate
-from bcaller.formats import vcf_input
+from bcaller.formats.vcf import reader as vcf_input
 
 #        1        10        20        30        40
 START = "GATCGTACGCAAAAAAGTCTGCACACACATGGCTAGCTTG"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from bcaller.evaluate.callset import RECORD, Calls
 from bcaller.evaluate.edits import to_edits
 from bcaller.evaluate.search import best_matching, search_order
-from bcaller.formats.reference import encode
+from bcaller.formats.genome.reference import encode
 
 LETTERS = "AAC"  # few, so that repeats and other spellings abound
 

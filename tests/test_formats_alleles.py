@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from small_files import random_bases, vcf_text, write_fasta, write_vcf
 
-from bcaller.formats import alleles
-from bcaller.formats.alleles import normalize, repeat_end, spell, vcf_positions
-from bcaller.formats.reference import encode
-from bcaller.formats.text import Text
+from bcaller.formats.genome import alleles
+from bcaller.formats.genome.alleles import normalize, repeat_end, spell, vcf_positions
+from bcaller.formats.genome.reference import encode
+from bcaller.formats.tables.text import Text
 
 
 def normalized(reference, changes):

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from small_files import random_bases, write_fasta
 
 from bcaller.errors import InputError
-from bcaller.formats import bgzf
-from bcaller.formats.inflate import inflate_blocks
-from bcaller.formats.output import staged
-from bcaller.formats.reference import BASES, Reference
-from bcaller.formats.vcf_output import check_sample_name, header_text, vcf_writer
+from bcaller.formats.genome.reference import BASES, Reference
+from bcaller.formats.io import bgzf
+from bcaller.formats.io.output import staged
+from bcaller.formats.vcf.writer import check_sample_name, header_text, vcf_writer
+from bcaller.native.inflate import inflate_blocks
 
 LETTERS = random_bases(300, letters="ACGTacgtNRy")
 TEXT = random_bases(70_000).encode()

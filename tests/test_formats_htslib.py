@@ -3,7 +3,7 @@
 import pytest
 
 from bcaller.errors import InputError
-from bcaller.formats import htslib
+from bcaller.native import htslib
 
 OFFSETS = "POS TID QUAL FLAG L_QNAME N_CIGAR L_QSEQ MTID MPOS ISIZE L_DATA FORMAT_AT"
 

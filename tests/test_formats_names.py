@@ -4,7 +4,7 @@ import pytest
 from planted import Genome, plain_bases, reads_from, snp
 from small_files import write_fasta
 
-from bcaller.call.ploidy import sample_ploidies
+from bcaller.models.ploidy import sample_ploidies
 
 BASES = plain_bases(1000)
 NAMINGS = [

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from bcaller.errors import InputError
-from bcaller.formats.output import remove_outdated, staged
+from bcaller.formats.io.output import remove_outdated, staged
 from bcaller.stopping import scratch_folder
 
 EARLIER = {"a": "old a", "b": "old b", "stale": "old"}

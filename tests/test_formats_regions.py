@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from small_files import write_fasta
 
 from bcaller.errors import InputError
-from bcaller.formats.regions import Regions, Span, parse_region, read_bed, select_regions
+from bcaller.formats.genome.regions import Regions, Span, parse_region, read_bed, select_regions
 
 span = st.tuples(st.integers(0, 2), st.integers(0, 40), st.integers(0, 40))
 spans = st.lists(span, max_size=6)

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bcaller.formats.sorting import Keyed, Sorter, merge
-from bcaller.formats.text import Text
+from bcaller.formats.tables.sorting import Keyed, Sorter, merge
+from bcaller.formats.tables.text import Text
 
 PIECES = st.lists(st.lists(st.integers(0, 9), max_size=12), max_size=40)
 

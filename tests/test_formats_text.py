@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bcaller.formats.text import Text, concat, numerals, stack, where
+from bcaller.formats.tables.text import Text, concat, numerals, stack, where
 
 cell = st.text("ab,;=é", max_size=8)
 rows = st.lists(cell, max_size=8)

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from small_files import VCF_FORMS, vcf_text, write_vcf
 
 from bcaller.errors import InputError
-from bcaller.formats import bgzf, vcf_input
-from bcaller.formats.vcf_input import VcfReader
+from bcaller.formats.io import bgzf
+from bcaller.formats.vcf import reader as vcf_input
+from bcaller.formats.vcf.reader import VcfReader
 
 LENGTHS = {"chr1": 90_000, "HLA-A*01:01": 90_000, "HLA-A*01": None, "unused": 5}
 ROWS = [

@@ -22,7 +22,7 @@ from gene_tables import simulate, write_table
 from mutations import COMMANDS, KINDS, READ_TOOLS, is_refusal, outputs, run
 
 from bcaller.cli.main import main
-from bcaller.formats import bgzf
+from bcaller.formats.io import bgzf
 
 WRITERS = {
     **{tool: "reads.bam" if tool in READ_TOOLS else "calls.vcf.gz" for tool in COMMANDS},

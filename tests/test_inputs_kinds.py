@@ -15,9 +15,9 @@ from read_files import other_base, read_from, write_reads
 from small_files import write_fasta
 
 from bcaller.errors import InputError
-from bcaller.formats.annotation import read_coding
-from bcaller.formats.frames import Table
-from bcaller.formats.reference import Reference
+from bcaller.formats.genome.annotation import read_coding
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.tables.frames import Table
 from bcaller.tumor.maf import read_mafs
 
 ODD = """a "b" 'c' $(d) <script>"""

@@ -11,22 +11,22 @@ from pathlib import Path
 
 import pytest
 
-from bcaller import jit
+from bcaller.native import jit
 
-PACKAGE = Path(jit.__file__).parent
+PACKAGE = Path(jit.__file__).parents[1]
 
 
 @pytest.mark.parametrize(
     "line",
     [
-        "import bcaller.formats.bam_records",
-        "import os, bcaller.formats.bam_records as bam",
+        "import bcaller.formats.bam.records",
+        "import os, bcaller.formats.bam.records as bam",
         "from bcaller.formats import bam_records as bam",
         "from bcaller.formats import bgzf as packing, bam_records",
         "from bcaller.formats import (\n    bgzf,  # (blocks)\n    bam_records as bam,\n)",
         "from bcaller.formats import bgzf, \\\n    bam_records",
-        "from bcaller.formats.bam_records import (\n    RECORD,\n)",
-        "from bcaller.formats.bam_records import *",
+        "from bcaller.formats.bam.records import (\n    RECORD,\n)",
+        "from bcaller.formats.bam.records import *",
         "if True:\n    from bcaller.formats import bam_records",
         "from ..formats import bam_records",
         "from ..formats.bam_records import RECORD",
@@ -34,7 +34,7 @@ PACKAGE = Path(jit.__file__).parent
 )
 def test_each_form_of_import_is_followed(line):
     names = jit.imported_names(line, "bcaller.count")
-    assert {"bcaller", "bcaller.formats", "bcaller.formats.bam_records"} <= names
+    assert {"bcaller", "bcaller.formats", "bcaller.formats.bam.records"} <= names
 
 
 def test_the_package_s_imports_are_those_that_python_parses():
@@ -54,7 +54,7 @@ def test_the_package_s_imports_are_those_that_python_parses():
 def test_an_edit_behind_an_alias_recompiles(tmp_path):
     package = tmp_path / "bcaller"
     package.mkdir()
-    for name in ("__init__.py", "jit.py", "stopping.py"):
+    for name in ("__init__.py", "native/jit.py", "stopping.py"):
         shutil.copy(PACKAGE / name, package)
     (package / "user.py").write_text(
         "from bcaller import jit, sizes as other\n@jit.kernel\ndef size(): return other.SIZE\n"

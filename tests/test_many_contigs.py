@@ -9,7 +9,7 @@ from small_files import random_bases, vcf_text, write_fasta
 
 from bcaller.call import run
 from bcaller.cli.main import main
-from bcaller.formats.reads import ReadsFile
+from bcaller.formats.bam.reads import ReadsFile
 
 CONTIGS = {f"s{number}": random_bases(300 + 37 * number, number) for number in range(60)}
 FILLED = (20, 21, 40)

@@ -12,7 +12,7 @@ from read_files import other_base, tiled_reads, write_reads
 from small_files import random_bases, write_fasta
 
 from bcaller.cli.main import main
-from bcaller.formats import htslib
+from bcaller.native import htslib
 
 CONTIGS = {f"chr{number}": random_bases(400, number) for number in (1, 2, 3)}
 

@@ -29,7 +29,7 @@ from range_server import serving
 from small_files import vcf_text, write_vcf
 
 from bcaller import __version__
-from bcaller.formats.reference import Reference
+from bcaller.formats.genome.reference import Reference
 from bcaller.prior.schema import Prior
 
 SOURCES = ("main.nf", "nextflow.config", "conf", "modules")

@@ -4,9 +4,9 @@ import pysam
 import pytest
 
 from bcaller.cli.main import main
-from bcaller.formats import bgzf
-from bcaller.formats.reference import Reference
-from bcaller.formats.vcf_output import header_text
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.io import bgzf
+from bcaller.formats.vcf.writer import header_text
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pysam
 import pytest
 
 from bcaller.cli.main import main
-from bcaller.formats import bgzf
+from bcaller.formats.io import bgzf
 
 FASTA = b">one\n" + b"ACGT" * 25 + b"\n"
 FAR = 600_000_000  # past what a .bai can address

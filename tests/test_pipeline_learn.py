@@ -19,7 +19,7 @@ from nextflow_runs import (
 )
 from prior_files import assert_same_file
 
-from bcaller.formats.reference import Reference
+from bcaller.formats.genome.reference import Reference
 from bcaller.prior.schema import Prior
 
 TABLES = [ROOT / "examples" / f"gene_{name}.tsv" for name in ("counts", "features")]

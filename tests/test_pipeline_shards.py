@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from bcaller.call.reach import context
 from bcaller.cli.main import main
-from bcaller.count.schema import GRID
 from bcaller.errors import InputError
-from bcaller.formats.regions import Regions
+from bcaller.evidence.schema import GRID
+from bcaller.formats.genome.regions import Regions
 from bcaller.pipeline.shards import plan_shards
 
 HUMAN_MEGABASES = [248, 242, 198, 190, 182, 171, 159, 145, 138, 134, 135, 133]

@@ -14,10 +14,11 @@ from prior_files import CONTIGS, LENGTHS, Workbench, assert_same_file, row, shri
 from small_files import VCF_FORMS, random_bases, write_fasta
 
 from bcaller.errors import InputError
-from bcaller.formats import bgzf, vcf_input
-from bcaller.formats.alleles import ALLELE
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Span
+from bcaller.formats.genome.alleles import ALLELE
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Span
+from bcaller.formats.io import bgzf
+from bcaller.formats.vcf import reader as vcf_input
 from bcaller.prior import build
 from bcaller.prior.schema import Prior
 

@@ -5,10 +5,10 @@ import pytest
 from prior_files import Workbench, row
 from small_files import random_bases
 
-from bcaller.call.frequencies import Population
-from bcaller.count.schema import ROW, SNP_RATE
-from bcaller.formats.alleles import ALLELE_FIELDS
-from bcaller.formats.regions import Span
+from bcaller.evidence.schema import ROW, SNP_RATE
+from bcaller.formats.genome.alleles import ALLELE_FIELDS
+from bcaller.formats.genome.regions import Span
+from bcaller.models.frequencies import Population
 
 BASES = random_bases(60_000, 7)
 WHOLE = Span(0, 0, len(BASES))

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prior_files import CONTIGS, Workbench, assert_same_file, row, shrink_buffers
 
-from bcaller.formats.regions import Span
+from bcaller.formats.genome.regions import Span
 
 WHOLE = Span(0, 0, 2000)
 

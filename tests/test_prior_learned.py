@@ -14,8 +14,8 @@ from prior_files import Workbench, assert_same_file, row
 from small_files import random_bases
 
 from bcaller.cli.main import LEARN_LIBRARIES
-from bcaller.formats.reference import encode
-from bcaller.formats.regions import Regions, Span
+from bcaller.formats.genome.reference import encode
+from bcaller.formats.genome.regions import Regions, Span
 from bcaller.prior import features, learned, survey
 
 WINDOW = 200

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from prior_files import Workbench, row
 from small_files import random_bases
 
-from bcaller.formats.annotation import read_coding
+from bcaller.formats.genome.annotation import read_coding
 from bcaller.prior import rates, survey
 
 BASES = random_bases(300_000, 7, "AACGTT")

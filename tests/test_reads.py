@@ -25,10 +25,10 @@ from read_files import (
 from small_files import random_bases, write_fasta
 
 from bcaller.cli.main import main
-from bcaller.formats import bgzf
-from bcaller.formats.reads import ReadsFile
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Span
+from bcaller.formats.bam.reads import ReadsFile
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Span
+from bcaller.formats.io import bgzf
 
 SEQUENCE = random_bases(3000, 1)
 CONTIGS = {"chr1": SEQUENCE, "chr2": random_bases(1000, 2)}

@@ -18,7 +18,7 @@ from bcaller.simulate.options import SimulationOptions
 SECRET = "hunter2"
 # Our own retries alone, without their pauses.
 IMPATIENT = (
-    "import bcaller.formats.remote as r, bcaller.cli.main as m; r.PAUSES = (0,) * {}; m.run()"
+    "import bcaller.formats.io.remote as r, bcaller.cli.main as m; r.PAUSES = (0,) * {}; m.run()"
 )
 STALLING = {"HTS_LOW_SPEED_TIME": "1", "retries": 1}
 

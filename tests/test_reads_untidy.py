@@ -9,8 +9,8 @@ import pysam
 import pytest
 from planted import Genome, genotypes, plain_bases, reads_from, sequence, snp
 
-from bcaller.formats import bgzf
-from bcaller.formats.whole_reads import WholeReads
+from bcaller.formats.bam.whole_reads import WholeReads
+from bcaller.formats.io import bgzf
 
 BASES = plain_bases(1000)
 SNP = snp(BASES, 500)

@@ -12,9 +12,9 @@ import pytest
 
 from bcaller.cli.main import main
 from bcaller.consensus.schema import read_metrics
-from bcaller.count.profile import read_profile
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Span
+from bcaller.evidence.profile import read_profile
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Span
 from bcaller.prior.schema import Prior
 
 STORED = Path(__file__).parent / "released" / "v1"

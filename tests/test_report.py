@@ -17,7 +17,7 @@ import pytest
 from nextflow_runs import tool
 
 from bcaller.cli.main import main
-from bcaller.formats import vcf_input
+from bcaller.formats.vcf import reader as vcf_input
 from bcaller.report.calls import summarize_calls
 
 HOSTILE = "_</td><script>document.title='RAN'</script> \"$x^$\" & 様"

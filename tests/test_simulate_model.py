@@ -8,11 +8,12 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from bcaller.formats import bam_output, bam_writer
-from bcaller.formats.alleles import ALLELE
-from bcaller.formats.reference import Reference, encode
-from bcaller.formats.regions import Span
-from bcaller.formats.text import Text
+from bcaller.formats.bam import building as bam_output
+from bcaller.formats.bam import writer as bam_writer
+from bcaller.formats.genome.alleles import ALLELE
+from bcaller.formats.genome.reference import Reference, encode
+from bcaller.formats.genome.regions import Span
+from bcaller.formats.tables.text import Text
 from bcaller.simulate.alignment import align
 from bcaller.simulate.genealogy import inherit, random_tree
 from bcaller.simulate.genome import write_reference

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from bcaller.cli.main import main
-from bcaller.formats.channels import CHANNELS
-from bcaller.formats.reference import Reference
-from bcaller.formats.spectra import Spectra
+from bcaller.formats.genome.channels import CHANNELS
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.tables.spectra import Spectra
 from bcaller.simulate.options import SimulationOptions
 from bcaller.simulate.tumor_classes import tumor_classes
 from bcaller.tumor.spectra.count import count_spectra

@@ -17,7 +17,7 @@ import itertools, sys, threading
 from pathlib import Path
 import numba
 from bcaller.cli import main
-from bcaller.formats.output import staged
+from bcaller.formats.io.output import staged
 from bcaller.parallel import Workers
 from bcaller.stopping import scratch_folder
 

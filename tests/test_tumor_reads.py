@@ -15,7 +15,7 @@ from small_files import random_bases, vcf_text, write_fasta, write_vcf
 
 from bcaller.cli.main import main
 from bcaller.errors import InputError
-from bcaller.formats.alleles import snp_key
+from bcaller.formats.genome.alleles import snp_key
 from bcaller.tumor.maf import read_mafs
 from bcaller.tumor.reads import examples, network, splits
 from bcaller.tumor.reads.columns import DIFFERS, reverse_complement, spell

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from small_files import random_bases, vcf_text, write_fasta, write_vcf
 
 from bcaller.cli.main import main
-from bcaller.formats.alleles import USABLE, normalize
-from bcaller.formats.channels import CHANNELS, find_channels
-from bcaller.formats.frames import Table
-from bcaller.formats.text import Text
+from bcaller.formats.genome.alleles import USABLE, normalize
+from bcaller.formats.genome.channels import CHANNELS, find_channels
+from bcaller.formats.tables.frames import Table
+from bcaller.formats.tables.text import Text
 
 BASES = "GACGTTCCAGTTTTTTGACACACGGATCAGCATCGNAC" + random_bases(60)
 COMPLEMENT = str.maketrans("ACGT", "TGCA")

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from bcaller.cli.main import main
-from bcaller.formats.channels import CHANNELS
-from bcaller.formats.spectra import Spectra
+from bcaller.formats.genome.channels import CHANNELS
+from bcaller.formats.tables.spectra import Spectra
 from bcaller.tumor.spectra.fit import measure
 
 CLASSES = ["lung", "skin", "womb"]

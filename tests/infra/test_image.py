@@ -53,9 +53,9 @@ def test_a_kernel_that_the_image_lacks_is_announced_and_compiled(contained, tmp_
     """Other tests rely on this message to see that nothing compiles."""
     script = tmp_path / "added.py"
     script.write_text(
-        "import logging, bcaller.jit\n"
+        "import logging, bcaller.native.jit\n"
         "logging.basicConfig(level='INFO')\n"
-        "print(bcaller.jit.kernel(lambda x: 2 * x)(21))\n"
+        "print(bcaller.native.jit.kernel(lambda x: 2 * x)(21))\n"
     )
     script.chmod(0o644)
     output = contained("python", script)

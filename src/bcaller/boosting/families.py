@@ -10,7 +10,7 @@ import numpy as np
 from jax.scipy import special, stats
 from scipy.special import expit, gammaincinv, ndtr, ndtri
 
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 TAILS = (0.025, 0.975)
 _CURVE_FLOOR = 1e-15  # of a curve's peak, as in GeneBayes

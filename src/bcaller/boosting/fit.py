@@ -11,7 +11,7 @@ from bcaller.boosting.marginal import Marginal, Slopes, from_raw, make_marginal,
 from bcaller.boosting.options import Boosting, Integration
 from bcaller.boosting.screening import Screen
 from bcaller.boosting.trees import Features, Forest, Grower
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 from bcaller.progress import progress
 
 _REACH = 12  # of a raw parameter that is a log or a logit, from where it starts

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 _LEAST_LOG, _MOST_LOGIT = -100, 25  # beyond which a double cannot tell a value from 1
 _STRETCH = 2  # steps are even within this far of the centre, and grow beyond it

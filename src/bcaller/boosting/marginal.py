@@ -15,7 +15,7 @@ from bcaller.boosting.families import TAILS, ClosedFamily, Family, Posterior
 from bcaller.boosting.grid import make_grid
 from bcaller.boosting.options import Integration
 from bcaller.errors import InputError
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 MAX_GRID_CELLS = 10**9  # rows times points: the likelihood is held at each, in 8 bytes
 _FROM_RAW: dict[str, Any] = {"real": jnp.asarray, "positive": jnp.exp, "probability": special.expit}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bcaller.jit import Array, kernel
+from bcaller.native.jit import Array, kernel
 
 _CUTS = (0.02, 0.1, 0.25, 0.4, 0.6, 0.75, 0.9, 0.98)
 _MISSING = len(_CUTS) + 1

@@ -10,7 +10,7 @@ import xgboost
 
 from bcaller.boosters import load_trees, stored_trees
 from bcaller.boosting.options import Boosting
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 
 @dataclass(frozen=True)

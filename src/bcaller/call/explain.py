@@ -6,20 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from bcaller.call.chunk import Chunk
-from bcaller.call.header import FILTERS
-from bcaller.call.records import FILTER_NAMES
+from bcaller.call.reads_shown import NEAR, Witnesses, witnesses
 from bcaller.call.run import CallJob, open_cohort
-from bcaller.call.site_calls import block_at
 from bcaller.call.sources import ReadsSource
-from bcaller.call.witnesses import NEAR, Witnesses, witnesses
-from bcaller.count.schema import KNOWN, PLAIN, REALIGNED, ROBUST
 from bcaller.errors import InputError
-from bcaller.formats.alleles import spell, vcf_positions
-from bcaller.formats.reference import BASES, N
-from bcaller.formats.remote import Location
-from bcaller.formats.sites import Sites
-from bcaller.jit import Array
+from bcaller.evidence.schema import KNOWN, PLAIN, REALIGNED, ROBUST
+from bcaller.formats.genome.alleles import spell, vcf_positions
+from bcaller.formats.genome.reference import BASES, N
+from bcaller.formats.io.remote import Location
+from bcaller.formats.vcf.sites import Sites
+from bcaller.models.genotype.chunk import Chunk
+from bcaller.models.genotype.header import FILTERS
+from bcaller.models.genotype.records import FILTER_NAMES
+from bcaller.models.genotype.site_calls import block_at
+from bcaller.native.jit import Array
 from bcaller.parallel import Workers
 
 _PAIRS_SHOWN = 8

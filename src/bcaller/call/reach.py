@@ -1,8 +1,8 @@
 """How far around a record `call` looks, for whoever cuts the genome into shards."""
 
-from bcaller.count.schema import with_flanks
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Regions
+from bcaller.evidence.schema import with_flanks
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Regions
 
 
 def context(regions: Regions, reference: Reference) -> Regions:

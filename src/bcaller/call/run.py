@@ -9,24 +9,24 @@ from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from bcaller.call import gvcf
-from bcaller.call.beta import MIN_THETA, PileupVcf, beta_lines, tallies_from_evidence
-from bcaller.call.chunk import Chunk, Cohort
-from bcaller.call.header import call_header
-from bcaller.call.ploidy import sample_ploidies
 from bcaller.call.sources import CountsSource, file_kind, open_counts, open_reads
 from bcaller.count.run import LOW_FREQUENCY, Job, open_prior, report_fates
-from bcaller.count.schema import BLOCK, CHUNK, with_flanks
 from bcaller.count.wanted import DISCOVERED, Requests
 from bcaller.errors import InputError
-from bcaller.formats import bgzf
-from bcaller.formats.output import Inputs, staged
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Regions, select_regions
-from bcaller.formats.remote import Location
-from bcaller.formats.sites import ANY_OTHER, Sites
-from bcaller.formats.text import concat
-from bcaller.formats.vcf_output import check_sample_name, header_text, vcf_writer
+from bcaller.evidence.schema import BLOCK, CHUNK, with_flanks
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Regions, select_regions
+from bcaller.formats.io import bgzf
+from bcaller.formats.io.output import Inputs, staged
+from bcaller.formats.io.remote import Location
+from bcaller.formats.tables.text import concat
+from bcaller.formats.vcf.sites import ANY_OTHER, Sites
+from bcaller.formats.vcf.writer import check_sample_name, header_text, vcf_writer
+from bcaller.models.beta import MIN_THETA, PileupVcf, beta_lines, tallies_from_evidence
+from bcaller.models.genotype import gvcf
+from bcaller.models.genotype.chunk import Chunk, Cohort
+from bcaller.models.genotype.header import call_header
+from bcaller.models.ploidy import sample_ploidies
 from bcaller.parallel import Workers
 from bcaller.progress import progress
 
@@ -314,8 +314,10 @@ def _call_pileup_vcf(path: Path, job: CallJob) -> None:
 
 
 def _call_low_frequency(paths: Sequence[Location], job: CallJob) -> None:
-    from bcaller.call.low_frequency import LowFrequencyCaller  # the default starts sooner without
-    from bcaller.count.deep.counter import parts
+    from bcaller.count.deep_counter import parts
+    from bcaller.models.fraction.model import (
+        LowFrequencyCaller,  # the default starts sooner without
+    )
 
     model = f"--model {job.model}"
     if job.gvcf or job.callable or job.alleles:

@@ -12,25 +12,25 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from bcaller.count import schema
-from bcaller.count.alignments import FATES
 from bcaller.count.counter import Counter, CountOptions
-from bcaller.count.profile import Profile
 from bcaller.count.run import LOW_FREQUENCY, RULES, Job, load_profile, owned_regions
-from bcaller.count.schema import Evidence, with_flanks
 from bcaller.count.wanted import wanted_alleles
 from bcaller.errors import InputError
-from bcaller.formats.reads import ReadsFile
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Regions, Span, select_regions
-from bcaller.formats.remote import Location
-from bcaller.formats.sites import Sites, merge_sites
-from bcaller.formats.vcf_output import check_sample_name
-from bcaller.jit import Array
+from bcaller.evidence import schema
+from bcaller.evidence.profile import Profile
+from bcaller.evidence.schema import Evidence, with_flanks
+from bcaller.formats.bam.reads import ReadsFile
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Regions, Span, select_regions
+from bcaller.formats.io.remote import Location
+from bcaller.formats.vcf.sites import Sites, merge_sites
+from bcaller.formats.vcf.writer import check_sample_name
+from bcaller.native.jit import Array
 from bcaller.parallel import Workers
+from bcaller.pileup.alignments import FATES
 
 if TYPE_CHECKING:
-    from bcaller.count.storage import CountsFile
+    from bcaller.evidence.storage import CountsFile
     from bcaller.prior.schema import Prior
 
 log = logging.getLogger(__name__)
@@ -168,7 +168,7 @@ def open_counts(
     paths: Sequence[Path], job: Job, reference: Reference, prior: "Prior | None"
 ) -> tuple[list[Source], Regions]:
     """A source for each sample, and the regions to write."""
-    from bcaller.count.storage import CountsFile  # pyarrow takes a while to import
+    from bcaller.evidence.storage import CountsFile  # pyarrow takes a while to import
 
     if job.profile or job.given_filters:
         raise InputError(

@@ -14,7 +14,7 @@ def command(fasta: Path, output: Path, parts: tuple[Path, ...]) -> None:
 
     PARTS come in any order. They do not overlap, and VCFs have one header.
     """
-    from bcaller.formats.reference import Reference
+    from bcaller.formats.genome.reference import Reference
     from bcaller.pipeline.gather import gather
     from bcaller.pipeline.gather_beds import gather_beds
 

@@ -15,7 +15,7 @@ import click
 
 from bcaller import __version__
 from bcaller.errors import OUT_OF_MEMORY, OUTAGE, InputError, OutageError
-from bcaller.formats.handles import naming_lack_of_handles
+from bcaller.formats.io.handles import naming_lack_of_handles
 from bcaller.stopping import stop_on_signals
 
 # Each is `command` in the module of that name, in the order of the data flow.

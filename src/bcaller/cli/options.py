@@ -12,7 +12,7 @@ class _FileOrUrl(click.ParamType):  # type: ignore[type-arg]
     name = "file|url"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        from bcaller.formats.remote import Url, is_url
+        from bcaller.formats.io.remote import Url, is_url
 
         return Url(value) if is_url(value) else INPUT_FILE.convert(value, param, ctx)
 

@@ -43,8 +43,8 @@ def command(
     Each chromosome is a shard, and small contigs are packed together. Any POPULATION files are
     checked for a contig of the reference.
     """
-    from bcaller.formats.reference import Reference
-    from bcaller.formats.regions import select_regions
+    from bcaller.formats.genome.reference import Reference
+    from bcaller.formats.genome.regions import select_regions
     from bcaller.pipeline.contigs import check_alleles, check_population
     from bcaller.pipeline.shards import plan_shards, write_plan
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from bcaller.consensus import schema
 from bcaller.consensus.pairs import contig_of, is_mapped, operation, soft_clip
-from bcaller.formats import bam_records as bam
-from bcaller.formats.hashing import mix
-from bcaller.formats.memory import load_uint8
-from bcaller.jit import Array, Record, helper, inline, signed
+from bcaller.formats.bam import records as bam
+from bcaller.formats.tables.hashing import mix
+from bcaller.native.jit import Array, Record, helper, inline, signed
+from bcaller.native.memory import load_uint8
 
 _ALIGNED = bam.CONSUMES_QUERY & bam.CONSUMES_REFERENCE
 _AS_MATCH = _ALIGNED | 1 << bam.SOFT_CLIP

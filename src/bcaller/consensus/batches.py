@@ -10,13 +10,13 @@ import numpy as np
 from bcaller.consensus import schema
 from bcaller.consensus.pairs import MAX_CLIP, NO_END, find_pairs
 from bcaller.consensus.templates import Reading, describe, labels
-from bcaller.formats import bam_records as bam
-from bcaller.formats.record_stream import RecordStream, unsorted
-from bcaller.formats.regions import Regions
-from bcaller.formats.sorting import NO_MORE, Keyed, Sorter
-from bcaller.formats.text import concat
-from bcaller.formats.whole_reads import places, rows_of
-from bcaller.jit import Array
+from bcaller.formats.bam import records as bam
+from bcaller.formats.bam.record_stream import RecordStream, unsorted
+from bcaller.formats.bam.whole_reads import places, rows_of
+from bcaller.formats.genome.regions import Regions
+from bcaller.formats.tables.sorting import NO_MORE, Keyed, Sorter
+from bcaller.formats.tables.text import concat
+from bcaller.native.jit import Array
 
 REACH = 1000  # mates whose 5' ends lie further apart are distant: they wait in a file, not here
 _WAIT = 2 * REACH

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.formats.hashing import mix, table_size
-from bcaller.formats.memory import set_bits
-from bcaller.jit import Array, Record, helper, inline, kernel
+from bcaller.formats.tables.hashing import mix, table_size
+from bcaller.native.jit import Array, Record, helper, inline, kernel
+from bcaller.native.memory import set_bits
 
 ANY_COUNT, ADJACENCY, DIRECTIONAL = range(3)
 _LOW_BITS = 0x1555555555555555  # one of each base's two

@@ -9,10 +9,10 @@ from bcaller.consensus.prepare import complement
 from bcaller.consensus.strands import BOTH, STRAND_A, STRAND_B, Columns
 from bcaller.consensus.tags import open_tag, put_byte, put_bytes, put_number
 from bcaller.consensus.templates import BOTTOM, CELL, MOLECULE, READ_GROUP
-from bcaller.formats import bam_records as bam
-from bcaller.formats.bam_records import put_int32
-from bcaller.formats.memory import load_uint8, store
-from bcaller.jit import Array, Record, helper, inline, unsigned
+from bcaller.formats.bam import records as bam
+from bcaller.formats.bam.records import put_int32
+from bcaller.native.jit import Array, Record, helper, inline, unsigned
+from bcaller.native.memory import load_uint8, store
 
 READ_GROUP_ID = "A"
 _READ_GROUP_LETTER = ord(READ_GROUP_ID)

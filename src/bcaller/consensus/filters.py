@@ -6,7 +6,7 @@ import numpy as np
 
 from bcaller.consensus.model import LEAST_QUALITY
 from bcaller.consensus.strands import BOTH, STRAND_A, STRAND_B, Columns
-from bcaller.jit import helper, inline, unsigned
+from bcaller.native.jit import helper, inline, unsigned
 
 Limits = tuple[float, float, float]  # for both strands, the better one and the weaker one
 

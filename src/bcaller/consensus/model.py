@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.jit import Array, helper, inline, kernel
+from bcaller.native.jit import Array, helper, inline, kernel
 
 LEAST_QUALITY, MOST_QUALITY = 2, 93
 MASKED = MOST_QUALITY + 1  # stands for the quality of an N, and weighs nothing

@@ -23,9 +23,9 @@ from bcaller.consensus.strands import (
     summarize,
 )
 from bcaller.consensus.templates import SINGLE_END
-from bcaller.formats import bam_records as bam
-from bcaller.formats.text import Text
-from bcaller.jit import Array, helper, inline, kernel
+from bcaller.formats.bam import records as bam
+from bcaller.formats.tables.text import Text
+from bcaller.native.jit import Array, helper, inline, kernel
 
 MAX_OPERATIONS = 65_000  # a consensus' CIGAR must fit in BAM's own field
 _GROWTH, _OVERHEAD = 14, 600  # a consensus record's most bytes: times its largest source, and more

@@ -10,12 +10,12 @@ import pysam
 
 from bcaller.consensus.schema import REMEDIES, Metrics
 from bcaller.errors import InputError
-from bcaller.formats.bam_writer import bam_writer, pack_records
-from bcaller.formats.output import Inputs, staged
-from bcaller.formats.sorting import Keyed
-from bcaller.formats.text import concat
-from bcaller.formats.whole_reads import WholeReads, batches, by_place, rows_of
-from bcaller.jit import Array
+from bcaller.formats.bam.whole_reads import WholeReads, batches, by_place, rows_of
+from bcaller.formats.bam.writer import bam_writer, pack_records
+from bcaller.formats.io.output import Inputs, staged
+from bcaller.formats.tables.sorting import Keyed
+from bcaller.formats.tables.text import concat
+from bcaller.native.jit import Array
 from bcaller.parallel import Workers
 
 _PIECE_BYTES = 1 << 22

@@ -3,10 +3,10 @@
 import numpy as np
 
 from bcaller.consensus import schema
-from bcaller.formats import bam_records as bam
-from bcaller.formats.hashing import hash_bytes, table_size
-from bcaller.formats.memory import load_int32, load_uint8, load_uint32
-from bcaller.jit import Array, Record, helper, inline, kernel, signed
+from bcaller.formats.bam import records as bam
+from bcaller.formats.tables.hashing import hash_bytes, table_size
+from bcaller.native.jit import Array, Record, helper, inline, kernel, signed
+from bcaller.native.memory import load_int32, load_uint8, load_uint32
 
 MAX_CLIP = 300  # of a soft clip, so many bases count toward a read's 5' position
 NO_END = np.iinfo(np.int64).max  # of an unmapped or absent read

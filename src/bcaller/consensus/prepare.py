@@ -7,9 +7,9 @@ import numpy as np
 from bcaller.consensus import schema
 from bcaller.consensus.model import LEAST_QUALITY, MASKED, MOST_QUALITY
 from bcaller.consensus.pairs import contig_of, is_mapped, operation, soft_clip
-from bcaller.formats import bam_records as bam
-from bcaller.formats.memory import load_uint8, store
-from bcaller.jit import Array, Record, helper, inline, unsigned
+from bcaller.formats.bam import records as bam
+from bcaller.native.jit import Array, Record, helper, inline, unsigned
+from bcaller.native.memory import load_uint8, store
 
 _REFERENCE_BASE = 16  # a base written as =
 _ONE_BIT = np.zeros(16, np.uint16)

@@ -29,13 +29,13 @@ from bcaller.consensus.schema import Metrics, read_metrics
 from bcaller.consensus.source import Families, Source
 from bcaller.consensus.tags import with_molecules
 from bcaller.errors import InputError
-from bcaller.formats.bam_writer import index_path, remove_indexes
-from bcaller.formats.output import staged
-from bcaller.formats.remote import Location
-from bcaller.formats.sorting import Keyed, Sorter, in_order, merge
-from bcaller.formats.text import Text
-from bcaller.formats.whole_reads import WholeReads, by_place
-from bcaller.jit import Array
+from bcaller.formats.bam.whole_reads import WholeReads, by_place
+from bcaller.formats.bam.writer import index_path, remove_indexes
+from bcaller.formats.io.output import staged
+from bcaller.formats.io.remote import Location
+from bcaller.formats.tables.sorting import Keyed, Sorter, in_order, merge
+from bcaller.formats.tables.text import Text
+from bcaller.native.jit import Array
 from bcaller.parallel import Workers
 from bcaller.stopping import scratch_folder
 

@@ -15,17 +15,17 @@ from bcaller.consensus.options import Grouping
 from bcaller.consensus.pairs import MAX_CLIP, PAIR
 from bcaller.consensus.templates import MAX_UMI_PART, SINGLE_END, Reading, describe, labels
 from bcaller.errors import InputError
-from bcaller.formats import bam_records as bam
-from bcaller.formats.hashing import hash_rows
-from bcaller.formats.read_groups import choose_sample, groups_of
-from bcaller.formats.record_stream import RecordStream
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Regions, select_regions
-from bcaller.formats.remote import Location
-from bcaller.formats.sorting import Keyed, Sorter
-from bcaller.formats.text import Text, concat
-from bcaller.formats.whole_reads import INDEX_WINDOW, WholeReads, batches, by_place, rows_of
-from bcaller.jit import Array
+from bcaller.formats.bam import records as bam
+from bcaller.formats.bam.read_groups import choose_sample, groups_of
+from bcaller.formats.bam.record_stream import RecordStream
+from bcaller.formats.bam.whole_reads import INDEX_WINDOW, WholeReads, batches, by_place, rows_of
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Regions, select_regions
+from bcaller.formats.io.remote import Location
+from bcaller.formats.tables.hashing import hash_rows
+from bcaller.formats.tables.sorting import Keyed, Sorter
+from bcaller.formats.tables.text import Text, concat
+from bcaller.native.jit import Array
 
 MAX_MOLECULES_A_LOCUS = 10**7
 GROUPED_ORDER = "unsorted:MI"

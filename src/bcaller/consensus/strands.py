@@ -7,8 +7,8 @@ import numpy as np
 from bcaller.consensus import schema
 from bcaller.consensus.model import LEAST_QUALITY, MOST_QUALITY, Model, decide, unanimous_step
 from bcaller.consensus.prepare import Pool
-from bcaller.formats.memory import set_bits
-from bcaller.jit import Array, Record, helper, inline, signed, unsigned
+from bcaller.native.jit import Array, Record, helper, inline, signed, unsigned
+from bcaller.native.memory import set_bits
 
 MAX_DEPTH = 32767  # the tags hold 16-bit numbers
 STRAND_A, STRAND_B, BOTH = range(3)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from bcaller.consensus.templates import BOTTOM, MOLECULE
-from bcaller.formats import bam_records as bam
-from bcaller.formats.memory import move_bytes, store
-from bcaller.jit import Array, Record, helper, inline, kernel
+from bcaller.formats.bam import records as bam
+from bcaller.native.jit import Array, Record, helper, inline, kernel
+from bcaller.native.memory import move_bytes, store
 
 TEXT, INTEGER, FLOAT, ARRAY, SHORTS = b"ZifBs"
 _ZERO, _SLASH, _STRAND_A = b"0/A"

@@ -6,10 +6,10 @@ import numpy as np
 
 from bcaller.consensus import schema
 from bcaller.consensus.pairs import is_mapped, name_of
-from bcaller.formats import bam_records as bam
-from bcaller.formats.hashing import hash_bytes, mix
-from bcaller.formats.memory import load_uint8
-from bcaller.jit import Array, Record, helper, inline, kernel
+from bcaller.formats.bam import records as bam
+from bcaller.formats.tables.hashing import hash_bytes, mix
+from bcaller.native.jit import Array, Record, helper, inline, kernel
+from bcaller.native.memory import load_uint8
 
 MAX_UMI_PART = 31  # bases before the first dash, and after it: each part fits one word
 MAX_LABEL = 150  # bytes of an MI tag, which must fit in a read name

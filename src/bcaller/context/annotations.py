@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.formats.text import Text
-from bcaller.formats.vcf_genotypes import has_flag
-from bcaller.formats.vcf_input import VcfReader, VcfRecords
-from bcaller.jit import Array
+from bcaller.formats.tables.text import Text
+from bcaller.formats.vcf.genotypes import has_flag
+from bcaller.formats.vcf.reader import VcfReader, VcfRecords
+from bcaller.native.jit import Array
 
 SCORE = "PWRONG"
 # What a comparison with the truth adds, which gives the label away; and positions.

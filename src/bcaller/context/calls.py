@@ -8,14 +8,14 @@ import numpy as np
 from bcaller.context.annotations import Cells, Field
 from bcaller.context.examples import CHANGE_BASES, Examples
 from bcaller.errors import InputError
-from bcaller.formats import alleles as allele_format
-from bcaller.formats.reference import N, Reference
-from bcaller.formats.regions import Regions
-from bcaller.formats.scattered import normalize_all, windows
-from bcaller.formats.text import Text
-from bcaller.formats.vcf_genotypes import called_alleles, sample_column
-from bcaller.formats.vcf_input import VcfReader, VcfRecords
-from bcaller.jit import Array
+from bcaller.formats.genome import alleles as allele_format
+from bcaller.formats.genome.reference import N, Reference
+from bcaller.formats.genome.regions import Regions
+from bcaller.formats.genome.scattered import normalize_all, windows
+from bcaller.formats.tables.text import Text
+from bcaller.formats.vcf.genotypes import called_alleles, sample_column
+from bcaller.formats.vcf.reader import VcfReader, VcfRecords
+from bcaller.native.jit import Array
 
 QUAL = "QUAL"
 _LONGEST = allele_format.MAX_LENGTH

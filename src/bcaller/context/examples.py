@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bcaller.formats.reference import BASES, N
-from bcaller.formats.text import Text
-from bcaller.jit import Array
+from bcaller.formats.genome.reference import BASES, N
+from bcaller.formats.tables.text import Text
+from bcaller.native.jit import Array
 
 CHANGE_BASES = 16  # of the bases that a call inserts, deletes or substitutes, so many are kept
 _LETTERS = np.frombuffer(BASES.encode(), np.uint8)

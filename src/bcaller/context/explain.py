@@ -9,9 +9,9 @@ from scipy.special import betaincinv
 
 from bcaller.context.examples import Examples, spelled
 from bcaller.context.model import Model
-from bcaller.formats.plots import png
-from bcaller.formats.reference import BASES, N
-from bcaller.jit import Array
+from bcaller.formats.genome.reference import BASES, N
+from bcaller.formats.io.plots import png
+from bcaller.native.jit import Array
 
 _MOST_CALLS = 1500
 _CONTEXT_LENGTHS, _CONTEXTS_LISTED = (3, 6, 12), 100

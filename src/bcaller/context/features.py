@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from bcaller.context.examples import Examples, no_change
-from bcaller.formats.reference import N
-from bcaller.jit import Array, helper, kernel
+from bcaller.formats.genome.reference import N
+from bcaller.native.jit import Array, helper, kernel
 
 NEAR_BASES = 12  # on each side, trees see so many bases one by one; the rest only as structure
 _UNITS = 6

@@ -14,7 +14,7 @@ from bcaller.context.model import Model
 from bcaller.context.options import Training
 from bcaller.devices import limit_threads
 from bcaller.errors import InputError
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 FOLDS = 5
 LEAST_CALLS = 10  # wrong ones, and right ones

@@ -13,11 +13,11 @@ from bcaller.context.examples import Examples, pooled
 from bcaller.context.options import Labelled
 from bcaller.context.tables import ContextTable, is_vcf
 from bcaller.errors import InputError
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Regions, select_regions
-from bcaller.formats.vcf_genotypes import choose_sample, sample_column
-from bcaller.formats.vcf_input import VcfReader
-from bcaller.jit import Array
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Regions, select_regions
+from bcaller.formats.vcf.genotypes import choose_sample, sample_column
+from bcaller.formats.vcf.reader import VcfReader
+from bcaller.native.jit import Array
 
 MAX_EXAMPLES = 500_000  # of more, a random share is kept
 

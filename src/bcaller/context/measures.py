@@ -7,7 +7,7 @@ import numpy as np
 from bcaller.context.calls import QUAL
 from bcaller.context.examples import Examples
 from bcaller.context.features import homopolymer_length
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 _BINS = (0, 0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
 _MOST_ALONE = 0.05  # the share of calls that may be alone in their context, for a sound Bayes error

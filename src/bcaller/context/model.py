@@ -12,8 +12,8 @@ from bcaller.context.annotations import Field, field_of
 from bcaller.context.examples import Examples
 from bcaller.context.features import one_hot, tree_features
 from bcaller.errors import InputError
-from bcaller.formats.model_files import model_text, read_model
-from bcaller.jit import Array
+from bcaller.formats.io.model_files import model_text, read_model
+from bcaller.native.jit import Array
 
 _KIND, _VERSION = "context train", 1
 _ROWS_AT_ONCE = 1 << 14

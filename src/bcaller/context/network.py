@@ -8,7 +8,7 @@ import numpy as np
 import optax
 
 from bcaller.context.options import Training
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 _HIDDEN, _BATCH, _EPOCHS = 6, 100, 12
 _LEAST_STEPS = 4000  # about as many as ContextNN took, so that a small set is learned too

@@ -15,16 +15,16 @@ from bcaller.context.model import Model, lacking
 from bcaller.context.tables import ContextTable, is_vcf
 from bcaller.devices import limit_threads
 from bcaller.errors import InputError
-from bcaller.formats import bgzf
-from bcaller.formats.frames import strings, table_text
-from bcaller.formats.output import Inputs, staged
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import select_regions
-from bcaller.formats.text import Text, concat, numerals, where
-from bcaller.formats.vcf_genotypes import choose_sample
-from bcaller.formats.vcf_input import VcfReader, VcfRecords
-from bcaller.formats.vcf_output import vcf_writer
-from bcaller.jit import Array
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import select_regions
+from bcaller.formats.io import bgzf
+from bcaller.formats.io.output import Inputs, staged
+from bcaller.formats.tables.frames import strings, table_text
+from bcaller.formats.tables.text import Text, concat, numerals, where
+from bcaller.formats.vcf.genotypes import choose_sample
+from bcaller.formats.vcf.reader import VcfReader, VcfRecords
+from bcaller.formats.vcf.writer import vcf_writer
+from bcaller.native.jit import Array
 
 COLUMN = "p_wrong"
 _PLACES = 5

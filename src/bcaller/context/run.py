@@ -17,8 +17,8 @@ from bcaller.context.model import Model, lacking
 from bcaller.context.options import Labelled, Training
 from bcaller.devices import limit_threads
 from bcaller.errors import InputError
-from bcaller.formats.frames import table_text
-from bcaller.formats.output import staged, staged_together
+from bcaller.formats.io.output import staged, staged_together
+from bcaller.formats.tables.frames import table_text
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from bcaller.context.examples import Examples, no_change
 from bcaller.errors import InputError
-from bcaller.formats.frames import Block, Table, strings
-from bcaller.formats.reference import N, encode
-from bcaller.formats.tables import open_text
-from bcaller.jit import Array
+from bcaller.formats.genome.reference import N, encode
+from bcaller.formats.tables.frames import Block, Table, strings
+from bcaller.formats.tables.rows import open_text
+from bcaller.native.jit import Array
 
 _SIDES = (re.compile(r"left(_?\d+|_flank)?"), re.compile(r"context|right(_?\d+|_flank)?"))
 _LABELS = {

@@ -7,7 +7,7 @@ import xgboost
 
 from bcaller.boosters import stored_trees
 from bcaller.context.options import Training
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 _MOST_ROUNDS, _PATIENCE, _STRIDE = 600, 40, 10
 _SETTINGS = {

@@ -6,22 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.count import schema
-from bcaller.count.alignments import FATES, Alignments, Selection, align
-from bcaller.count.candidates import Rule, Wanted, list_candidates
-from bcaller.count.columns import Columns, depth_sums, reference_blocks, scan
-from bcaller.count.indels import find_indels
-from bcaller.count.loci import weigh_loci
-from bcaller.count.pile import Window
 from bcaller.count.places import SEEK_DISTANCE
-from bcaller.count.profile import Profile
-from bcaller.count.sample import selection
-from bcaller.count.schema import BLOCK, GRID, Evidence, take
-from bcaller.formats.read_groups import choose_sample
-from bcaller.formats.reads import ReadsFile
-from bcaller.formats.record_stream import BATCH_BYTES
-from bcaller.formats.regions import Regions, Span
-from bcaller.jit import Array
+from bcaller.evidence import schema
+from bcaller.evidence.profile import Profile
+from bcaller.evidence.schema import BLOCK, GRID, Evidence, take
+from bcaller.formats.bam.read_groups import choose_sample
+from bcaller.formats.bam.reads import ReadsFile
+from bcaller.formats.bam.record_stream import BATCH_BYTES
+from bcaller.formats.genome.regions import Regions, Span
+from bcaller.haplotypes.candidates import Rule, Wanted, list_candidates
+from bcaller.haplotypes.loci import weigh_loci
+from bcaller.haplotypes.pile import Window
+from bcaller.native.jit import Array
+from bcaller.pileup.alignments import FATES, Alignments, Selection, align
+from bcaller.pileup.columns import Columns, depth_sums, reference_blocks, scan
+from bcaller.pileup.filters import selection
+from bcaller.pileup.indels import find_indels
 
 # How far past a window each step must look for the window's own loci to be as they would be in
 # any other: back to the marker before the first, and on to the end of the last.

@@ -7,11 +7,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from bcaller.count.alignments import NO_BASE_QUALITIES, USED, Selection, align
-from bcaller.formats.reads import ReadsFile
-from bcaller.formats.regions import Regions, Span
-from bcaller.jit import Array
+from bcaller.formats.bam.reads import ReadsFile
+from bcaller.formats.genome.regions import Regions, Span
+from bcaller.native.jit import Array
 from bcaller.parallel import Workers
+from bcaller.pileup.alignments import NO_BASE_QUALITIES, USED, Selection, align
 
 Found = TypeVar("Found")
 Stratum = list[Span]

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bcaller.count.alignments import MAX_BASE_QUALITY
-from bcaller.count.artefacts import expected_clusters
-from bcaller.count.repeats import MAX_COPIES, MAX_UNIT, indel_heterozygosity
-from bcaller.count.tally import cluster_bounds
-from bcaller.jit import Array
+from bcaller.count.error_counts import cluster_bounds
+from bcaller.models.genotype.artefacts import expected_clusters
+from bcaller.native.jit import Array
+from bcaller.pileup.alignments import MAX_BASE_QUALITY
+from bcaller.pileup.repeats import MAX_COPIES, MAX_UNIT, indel_heterozygosity
 
 MIN_ERROR = 2e-5  # of any base, whatever its quality: library preparation errs too
 STATED_ERRORS = np.clip(10.0 ** (-np.arange(MAX_BASE_QUALITY + 1) / 10), MIN_ERROR, 0.75)

@@ -9,26 +9,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bcaller.count import alignments
-from bcaller.count.alignments import FATES
-from bcaller.count.columns import known_bases
 from bcaller.count.counter import Counter, CountOptions
 from bcaller.count.places import find_places
-from bcaller.count.profile import Profile, read_profile, write_profile
-from bcaller.count.sample import ReadFilters, holds_sample, read_primers, selection
-from bcaller.count.schema import CHUNK, with_flanks
 from bcaller.count.survey import survey
 from bcaller.count.wanted import Requests, wanted_alleles
 from bcaller.errors import InputError
-from bcaller.formats.output import staged
-from bcaller.formats.read_groups import choose_sample
-from bcaller.formats.reads import ReadsFile
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Regions, Span, read_bed, select_regions
-from bcaller.formats.remote import Location
-from bcaller.formats.sites import merge_sites
-from bcaller.jit import Array
+from bcaller.evidence.profile import Profile, read_profile, write_profile
+from bcaller.evidence.schema import CHUNK, with_flanks
+from bcaller.formats.bam.read_groups import choose_sample
+from bcaller.formats.bam.reads import ReadsFile
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Regions, Span, read_bed, select_regions
+from bcaller.formats.io.output import staged
+from bcaller.formats.io.remote import Location
+from bcaller.formats.vcf.sites import merge_sites
+from bcaller.native.jit import Array
 from bcaller.parallel import Workers
+from bcaller.pileup import alignments
+from bcaller.pileup.alignments import FATES
+from bcaller.pileup.columns import known_bases
+from bcaller.pileup.filters import ReadFilters, holds_sample, read_primers, selection
 from bcaller.progress import progress
 
 if TYPE_CHECKING:
@@ -113,8 +113,8 @@ def load_profile(job: Job, reads: ReadsFile, workers: Workers) -> Profile:
     profile = profile or survey(reads, sample, filters, places, targets, workers)
     if not needs_noise:
         return profile
-    from bcaller.count.deep.counter import DeepCounter  # the default model starts sooner without
-    from bcaller.count.deep.survey import survey_noise
+    from bcaller.count.deep_counter import DeepCounter  # the default model starts sooner without
+    from bcaller.models.fraction.noise_sites import survey_noise
 
     return profile.with_noise(survey_noise(DeepCounter(reads, sample, filters), places, workers))
 
@@ -161,7 +161,7 @@ def owned_regions(job: Job, reference: Reference, files: list[ReadsFile]) -> Reg
 
 def count_reads(path: Location, job: Job) -> dict[str, int]:
     """Write a sample's evidence. Returns how many reads met each fate."""
-    from bcaller.count.storage import CountsWriter, Provenance, tabulate  # pyarrow is slow too
+    from bcaller.evidence.storage import CountsWriter, Provenance, tabulate  # pyarrow is slow too
 
     if job.model == LOW_FREQUENCY:
         return _count_deep_reads(path, job)
@@ -216,9 +216,9 @@ def _known_bases(reference: Reference, regions: Regions) -> int:
 
 
 def _count_deep_reads(path: Location, job: Job) -> dict[str, int]:
-    from bcaller.count.deep.counter import DeepCounter, parts
-    from bcaller.count.deep.storage import SCHEMA, tabulate
-    from bcaller.count.storage import CountsWriter, Provenance
+    from bcaller.count.deep_counter import DeepCounter, parts
+    from bcaller.evidence.columns import SCHEMA, tabulate
+    from bcaller.evidence.storage import CountsWriter, Provenance
 
     if job.alleles:
         raise InputError(f"--model {job.model}", "counts every allele", "leave out --alleles")

@@ -7,13 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from bcaller.count import alignments as fates
-from bcaller.count.alignments import MAX_BASE_QUALITY, Alignments, align
-from bcaller.count.columns import CONFIDENCE_SCALE, Columns, depth_sums, known_bases, scan
-from bcaller.count.error_model import ErrorModel, build_error_model
-from bcaller.count.indels import find_indels
+from bcaller.count.error_counts import MAX_DEPTH, count_clusters, tally_bases, tally_repeats
 from bcaller.count.places import BATCH_BYTES, BUDGET, Places, Selector, Stratum, share_out
-from bcaller.count.profile import Profile, rounded
 from bcaller.count.rates import (
     STATED_ERRORS,
     fit_artefacts,
@@ -21,16 +16,21 @@ from bcaller.count.rates import (
     fit_depth,
     fit_indel_errors,
 )
-from bcaller.count.repeats import MAX_COPIES, MAX_UNIT
-from bcaller.count.sample import ReadFilters, selection
-from bcaller.count.tally import MAX_DEPTH, count_clusters, tally_bases, tally_repeats
 from bcaller.errors import InputError
-from bcaller.formats.reads import ReadsFile
-from bcaller.formats.record_stream import RecordStream
-from bcaller.formats.reference import N
-from bcaller.formats.regions import Regions, Span
-from bcaller.jit import Array
+from bcaller.evidence.profile import Profile, rounded
+from bcaller.formats.bam.reads import ReadsFile
+from bcaller.formats.bam.record_stream import RecordStream
+from bcaller.formats.genome.reference import N
+from bcaller.formats.genome.regions import Regions, Span
+from bcaller.native.jit import Array
 from bcaller.parallel import Workers
+from bcaller.pileup import alignments as fates
+from bcaller.pileup.alignments import MAX_BASE_QUALITY, Alignments, align
+from bcaller.pileup.columns import CONFIDENCE_SCALE, Columns, depth_sums, known_bases, scan
+from bcaller.pileup.error_model import ErrorModel, build_error_model
+from bcaller.pileup.filters import ReadFilters, selection
+from bcaller.pileup.indels import find_indels
+from bcaller.pileup.repeats import MAX_COPIES, MAX_UNIT
 
 _THIN_DEPTH = 12
 _MAX_WINDOW = 1 << 16

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bcaller.count.candidates import COMMON, Wanted
 from bcaller.count.counter import wanted_reach
-from bcaller.count.schema import GRID, KNOWN, REQUESTED, take
-from bcaller.formats.alleles import ALLELE
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Regions, Span
-from bcaller.formats.sites import Sites, merge_sites, parse_sites
-from bcaller.formats.vcf_input import VcfReader
-from bcaller.jit import Array
+from bcaller.evidence.schema import GRID, KNOWN, REQUESTED, take
+from bcaller.formats.genome.alleles import ALLELE
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Regions, Span
+from bcaller.formats.vcf.reader import VcfReader
+from bcaller.formats.vcf.sites import Sites, merge_sites, parse_sites
+from bcaller.haplotypes.candidates import COMMON, Wanted
+from bcaller.native.jit import Array
 
 if TYPE_CHECKING:
     from bcaller.prior.schema import Prior

@@ -8,12 +8,12 @@ import numpy as np
 
 from bcaller.evaluate.compare import DECISIONS, MATCHES, ZYGOSITIES, Comparison, Side, pair_up
 from bcaller.evaluate.edits import TAGS
-from bcaller.formats import bgzf
-from bcaller.formats.reference import Reference
-from bcaller.formats.text import Text, concat, numerals, where
-from bcaller.formats.vcf_input import VcfReader
-from bcaller.formats.vcf_output import header_text
-from bcaller.jit import Array
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.io import bgzf
+from bcaller.formats.tables.text import Text, concat, numerals, where
+from bcaller.formats.vcf.reader import VcfReader
+from bcaller.formats.vcf.writer import header_text
+from bcaller.native.jit import Array
 from bcaller.parallel import Workers
 
 LINES_AT_ONCE = 1 << 14

@@ -12,11 +12,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats.reference import Reference, examples
-from bcaller.formats.text import Text, concat
-from bcaller.formats.vcf_genotypes import called_alleles, sample_column
-from bcaller.formats.vcf_input import VcfReader, VcfRecords
-from bcaller.jit import Array
+from bcaller.formats.genome.reference import Reference, examples
+from bcaller.formats.tables.text import Text, concat
+from bcaller.formats.vcf.genotypes import called_alleles, sample_column
+from bcaller.formats.vcf.reader import VcfReader, VcfRecords
+from bcaller.native.jit import Array
 from bcaller.parallel import Workers
 
 # Text is held as (start, end) offsets.

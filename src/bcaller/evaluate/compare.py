@@ -10,9 +10,9 @@ from bcaller.errors import InputError
 from bcaller.evaluate.callset import Calls
 from bcaller.evaluate.edits import INDEL_TAGS, MAX_SHIFT, to_edits
 from bcaller.evaluate.search import best_matching, search_order
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Regions, Span
-from bcaller.jit import Array
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Regions, Span
+from bcaller.native.jit import Array
 
 # The values of GA4GH's BD, BK and BLT fields.
 DECISIONS = ("TP", "FP", "FN", "UNK", "N")

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from bcaller.evaluate.callset import Calls
-from bcaller.formats.reference import N, encode
-from bcaller.jit import Array, helper, inline, kernel
+from bcaller.formats.genome.reference import N, encode
+from bcaller.native.jit import Array, helper, inline, kernel
 
 MAX_SHIFT = 1000  # how far left an indel is followed to name it; the search has no such limit
 

@@ -12,12 +12,12 @@ from bcaller.evaluate.annotate import annotated_blocks, header
 from bcaller.evaluate.callset import CallSet
 from bcaller.evaluate.compare import Rules, compare
 from bcaller.evaluate.tally import Tally
-from bcaller.formats.output import staged
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import read_bed, select_regions
-from bcaller.formats.vcf_genotypes import choose_sample
-from bcaller.formats.vcf_input import VcfReader
-from bcaller.formats.vcf_output import vcf_writer
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import read_bed, select_regions
+from bcaller.formats.io.output import staged
+from bcaller.formats.vcf.genotypes import choose_sample
+from bcaller.formats.vcf.reader import VcfReader
+from bcaller.formats.vcf.writer import vcf_writer
 from bcaller.parallel import Workers
 from bcaller.progress import progress
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bcaller.evaluate.edits import mix
-from bcaller.jit import Array, helper, inline, kernel
+from bcaller.native.jit import Array, helper, inline, kernel
 
 MAX_PATHS = 2048
 _MAX_STEPS = 1 << 22  # inclusions remembered, over all the paths of a cluster

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from bcaller.evaluate.compare import ALLELE_MATCH, FILTERED, FN, FP, TP, UNKNOWN, Comparison
-from bcaller.formats.text import concat, numerals
-from bcaller.jit import Array
+from bcaller.formats.tables.text import concat, numerals
+from bcaller.native.jit import Array
 
 KINDS = ("snp", "indel", "all")
 CURVE_HEADER = b"type\tqual\ttp\ttp_query\tfp\tfn\tprecision\trecall\tf1\n"

@@ -7,10 +7,10 @@ import numpy as np
 
 from bcaller.boosting.trees import Features
 from bcaller.errors import InputError
-from bcaller.formats.frames import NO_VALUE, strings
-from bcaller.formats.reference import examples
+from bcaller.formats.genome.reference import examples
+from bcaller.formats.tables.frames import NO_VALUE, strings
 from bcaller.genes.table import GeneTable
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 MAX_CATEGORIES = 256
 MAX_CELLS = 4 * 10**9  # 20 GB

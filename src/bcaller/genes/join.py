@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats.reference import examples
+from bcaller.formats.genome.reference import examples
 from bcaller.genes.table import GeneTable
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 _LEAST_ROWS = 20  # on each side of the split; with fewer, the held-out loss is noise
 _PARTS = 6  # chromosomes 2, 4 and 6 have about a sixth of human genes

@@ -8,8 +8,8 @@ import numpy as np
 
 from bcaller.boosting.families import Family, Posterior
 from bcaller.boosting.trees import Forest
-from bcaller.formats.reference import examples
-from bcaller.jit import Array
+from bcaller.formats.genome.reference import examples
+from bcaller.native.jit import Array
 
 _NEAR = 0.05  # of an interval's width: a Normal posterior is then cut within 1.3 sigma of its mean
 _COARSE = 0.4  # of a posterior at one point: the step is then over a standard deviation

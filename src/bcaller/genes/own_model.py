@@ -9,7 +9,7 @@ from typing import Any
 
 from bcaller.boosting.families import Family
 from bcaller.errors import InputError
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 _NEEDED = ("parameters", "response", "bounds", "start", "log_prior", "log_likelihood")
 _REMEDY = "see docs/genes.md, and examples/student_t.py"

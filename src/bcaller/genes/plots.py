@@ -7,8 +7,8 @@ import numpy as np
 
 from bcaller.boosting.families import Posterior
 from bcaller.boosting.fit import Losses
-from bcaller.formats.plots import png
-from bcaller.jit import Array
+from bcaller.formats.io.plots import png
+from bcaller.native.jit import Array
 
 _FEATURES_SHOWN = 15
 

@@ -8,7 +8,7 @@ import numpy as np
 from bcaller.boosting.families import Family, LogitNormal
 from bcaller.errors import InputError
 from bcaller.genes.table import GeneTable
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 _USUAL_NAMES = {
     "observed": r"obs(erved)?([\W_].*)?|.*[\W_]obs(erved)?",

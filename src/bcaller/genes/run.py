@@ -14,9 +14,9 @@ from bcaller.boosting.marginal import Marginal, from_raw, make_marginal, to_raw
 from bcaller.boosting.options import Boosting, Integration
 from bcaller.devices import limit_threads
 from bcaller.errors import InputError
-from bcaller.formats.frames import table_text
-from bcaller.formats.output import staged_together
-from bcaller.formats.reference import examples
+from bcaller.formats.genome.reference import examples
+from bcaller.formats.io.output import staged_together
+from bcaller.formats.tables.frames import table_text
 from bcaller.genes import outputs, plots
 from bcaller.genes.features import FeatureTable
 from bcaller.genes.join import Joined, join
@@ -25,7 +25,7 @@ from bcaller.genes.own_model import OwnModel
 from bcaller.genes.response import choose_columns, curve_points, read_response, read_values
 from bcaller.genes.stored import Stored
 from bcaller.genes.table import GeneTable
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 _BUILT_IN = {
     "gamma-poisson": families.GammaPoisson,

@@ -9,7 +9,7 @@ from bcaller.boosting.families import Family
 from bcaller.boosting.fit import Fit, Losses
 from bcaller.boosting.options import Integration
 from bcaller.boosting.trees import Forest
-from bcaller.formats.model_files import model_text, read_model
+from bcaller.formats.io.model_files import model_text, read_model
 
 _KIND, _VERSION = "genes", 1
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats.frames import NO_VALUE, Block, Table, strings
-from bcaller.jit import Array
+from bcaller.formats.tables.frames import NO_VALUE, Block, Table, strings
+from bcaller.native.jit import Array
 
 ID_COLUMNS = ("ensg", "hgnc", "gene", "gene_id")
 _CHROMOSOME_COLUMNS = ("chrom", "chr", "chromosome")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from bcaller.formats.reference import Reference, examples
-from bcaller.formats.vcf_input import VcfReader
+from bcaller.formats.genome.reference import Reference, examples
+from bcaller.formats.vcf.reader import VcfReader
 
 
 def check_population(paths: Sequence[Path], reference: Reference) -> None:

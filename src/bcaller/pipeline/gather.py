@@ -8,10 +8,10 @@ from pathlib import Path
 import pysam
 
 from bcaller.errors import InputError
-from bcaller.formats import bgzf
-from bcaller.formats.inflate import inflate_blocks
-from bcaller.formats.reference import Reference
-from bcaller.formats.vcf_output import vcf_writer
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.io import bgzf
+from bcaller.formats.vcf.writer import vcf_writer
+from bcaller.native.inflate import inflate_blocks
 
 _COPY_BYTES = 1 << 20
 

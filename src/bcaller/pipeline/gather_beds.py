@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bcaller.errors import InputError
-from bcaller.formats.output import staged
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Span
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Span
+from bcaller.formats.io.output import staged
 
 
 def gather_beds(paths: Sequence[Path], reference: Reference, output: Path) -> None:

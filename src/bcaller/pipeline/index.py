@@ -7,10 +7,10 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from bcaller.errors import InputError
-from bcaller.formats import bgzf
-from bcaller.formats.cram import is_cram
-from bcaller.formats.htslib import index_as_fasta, index_as_reads
-from bcaller.formats.output import staged
+from bcaller.formats.bam.cram import is_cram
+from bcaller.formats.io import bgzf
+from bcaller.formats.io.output import staged
+from bcaller.native.htslib import index_as_fasta, index_as_reads
 
 
 def index_fasta(fasta: Path, folder: Path) -> None:

@@ -12,10 +12,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from bcaller.errors import InputError
-from bcaller.formats.output import staged
-from bcaller.formats.remote import is_url
-from bcaller.formats.tables import read_rows
-from bcaller.formats.vcf_output import check_sample_name
+from bcaller.formats.io.output import staged
+from bcaller.formats.io.remote import is_url
+from bcaller.formats.tables.rows import read_rows
+from bcaller.formats.vcf.writer import check_sample_name
 from bcaller.pipeline.umi_column import Umi, read_umi
 
 REQUIRED = ("sample", "reads")

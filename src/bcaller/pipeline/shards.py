@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from bcaller.call.reach import context
-from bcaller.count.schema import GRID
 from bcaller.errors import InputError
-from bcaller.formats.output import Inputs, staged
-from bcaller.formats.reference import MAX_CONTIG_LENGTH, Reference
-from bcaller.formats.regions import Regions
+from bcaller.evidence.schema import GRID
+from bcaller.formats.genome.reference import MAX_CONTIG_LENGTH, Reference
+from bcaller.formats.genome.regions import Regions
+from bcaller.formats.io.output import Inputs, staged
 
 MAX_SHARDS = 10_000
 # Shares of all the bases. Human chr21 is 1.5%, so each chromosome has a shard to itself.

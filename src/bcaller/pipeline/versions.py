@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 import bcaller
-from bcaller.formats.output import staged
+from bcaller.formats.io.output import staged
 
 _LEARNERS = ("jax", "optax", "scipy", "xgboost-cpu")  # optional, so listed only if installed
 

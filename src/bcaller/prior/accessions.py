@@ -1,7 +1,7 @@
 """Contigs that a source names by RefSeq accession, as dbSNP does for any species."""
 
-from bcaller.formats.contig_names import accession
-from bcaller.formats.reference import Reference
+from bcaller.formats.genome.contig_names import accession
+from bcaller.formats.genome.reference import Reference
 
 
 def our_name(name: str, length: int | None, reference: Reference) -> str:

@@ -13,14 +13,14 @@ import h5py
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats.alleles import USABLE, vcf_positions
-from bcaller.formats.annotation import read_coding
-from bcaller.formats.genetic_map import read_maps
-from bcaller.formats.output import staged
-from bcaller.formats.reference import Reference, examples
-from bcaller.formats.regions import Regions, Span, read_bed, select_regions
-from bcaller.formats.vcf_input import VcfReader
-from bcaller.jit import Array
+from bcaller.formats.genome.alleles import USABLE, vcf_positions
+from bcaller.formats.genome.annotation import read_coding
+from bcaller.formats.genome.genetic_map import read_maps
+from bcaller.formats.genome.reference import Reference, examples
+from bcaller.formats.genome.regions import Regions, Span, read_bed, select_regions
+from bcaller.formats.io.output import staged
+from bcaller.formats.vcf.reader import VcfReader
+from bcaller.native.jit import Array
 from bcaller.parallel import Workers
 from bcaller.prior import DEFAULT_WINDOW
 from bcaller.prior.ancestry import Layout, declared_groups, layouts, on_offer, spellings

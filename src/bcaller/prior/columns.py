@@ -10,7 +10,7 @@ import deflate
 import h5py
 import numpy as np
 
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 _LEVEL = 1
 

@@ -6,7 +6,7 @@ allele then says nothing of its frequency. docs/prior.md states the rule.
 
 import numpy as np
 
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 # How often a person is heterozygous at a base: for an indel, and for a SNP.
 USUAL_HETEROZYGOSITY = np.array([1e-4, 1e-3])

@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from bcaller.formats.reference import BASES, N
-from bcaller.formats.regions import Regions, Span
-from bcaller.jit import Array
+from bcaller.formats.genome.reference import BASES, N
+from bcaller.formats.genome.regions import Regions, Span
+from bcaller.native.jit import Array
 from bcaller.prior.survey import Block
 
 FLANK = 5000  # bases on each side of a window that count as its surroundings

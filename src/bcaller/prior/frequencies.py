@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bcaller.formats.sites import spread
-from bcaller.formats.text import Text
-from bcaller.formats.vcf_input import VcfRecords
-from bcaller.jit import Array, kernel
+from bcaller.formats.tables.text import Text
+from bcaller.formats.vcf.reader import VcfRecords
+from bcaller.formats.vcf.sites import spread
+from bcaller.native.jit import Array, kernel
 from bcaller.prior.ancestry import Fields, Layout
 from bcaller.prior.schema import COUNTED, FREQUENCY, LISTED
 

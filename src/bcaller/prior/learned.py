@@ -10,8 +10,8 @@ from bcaller.boosting.families import GammaPoisson
 from bcaller.boosting.fit import Fit, fit
 from bcaller.boosting.options import Boosting
 from bcaller.boosting.trees import Features
-from bcaller.formats.regions import Regions
-from bcaller.jit import Array
+from bcaller.formats.genome.regions import Regions
+from bcaller.native.jit import Array
 from bcaller.prior.features import describe, feature_names
 from bcaller.prior.survey import Survey
 from bcaller.progress import progress

@@ -9,8 +9,8 @@ import h5py
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats.regions import Span
-from bcaller.jit import Array
+from bcaller.formats.genome.regions import Span
+from bcaller.native.jit import Array
 from bcaller.prior.columns import ColumnWriter
 from bcaller.prior.phased import Phased, phased_dtype, with_bits
 from bcaller.prior.schema import Prior, row_bytes

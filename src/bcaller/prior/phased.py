@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats.alleles import ALLELE_FIELDS
-from bcaller.formats.vcf_input import VcfRecords
-from bcaller.jit import Array, inline, kernel, unsigned
+from bcaller.formats.genome.alleles import ALLELE_FIELDS
+from bcaller.formats.vcf.reader import VcfRecords
+from bcaller.native.jit import Array, inline, kernel, unsigned
 from bcaller.prior.schema import row_bytes
 
 _TAB, _BAR, _SLASH, _DOT, _ZERO = b"\t|/.0"

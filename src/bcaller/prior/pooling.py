@@ -5,7 +5,7 @@ No step depends on order or grouping, which is why merged parts equal one pass.
 
 import numpy as np
 
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 from bcaller.prior.coverage import Coverage
 from bcaller.prior.schema import LISTED, POOLED
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats.alleles import (
+from bcaller.formats.genome.alleles import (
     ALLELE_FIELDS,
     AT_N,
     MAX_SHIFT,
@@ -19,10 +19,10 @@ from bcaller.formats.alleles import (
     normalize,
     snp_key,
 )
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Regions
-from bcaller.formats.vcf_input import VcfReader, VcfRecords
-from bcaller.jit import Array
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Regions
+from bcaller.formats.vcf.reader import VcfReader, VcfRecords
+from bcaller.native.jit import Array
 from bcaller.parallel import Workers
 from bcaller.prior.accessions import our_name
 from bcaller.prior.ancestry import Layout

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import h5py
 import numpy as np
 
-from bcaller.formats.reference import N
-from bcaller.jit import Array
+from bcaller.formats.genome.reference import N
+from bcaller.native.jit import Array
 from bcaller.prior.schema import DEFAULT_HETEROZYGOSITY, DEFAULT_NOVELTY
 from bcaller.prior.survey import Survey
 

@@ -9,13 +9,13 @@ import h5py
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats.alleles import ALLELE, ALLELE_FIELDS
-from bcaller.formats.genetic_map import MAP_POINT, interpolate
-from bcaller.formats.reference import N, Reference
-from bcaller.formats.regions import Regions, Span
-from bcaller.formats.remote import Location, Url
-from bcaller.formats.stored import refusing
-from bcaller.jit import Array
+from bcaller.formats.genome.alleles import ALLELE, ALLELE_FIELDS
+from bcaller.formats.genome.genetic_map import MAP_POINT, interpolate
+from bcaller.formats.genome.reference import N, Reference
+from bcaller.formats.genome.regions import Regions, Span
+from bcaller.formats.io.remote import Location, Url
+from bcaller.formats.io.stored import refusing
+from bcaller.native.jit import Array
 from bcaller.prior.coverage import USUAL_HETEROZYGOSITY, Coverage, completeness, is_snp
 from bcaller.prior.table import TableReader
 

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import deflate
 import numpy as np
 
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 CELL = 1 << 20  # bases; this much of the reference, and of its alleles, is in memory at once
 

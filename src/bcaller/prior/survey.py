@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.formats.reference import N, Reference
-from bcaller.formats.regions import Regions, Span
-from bcaller.jit import Array, inline, kernel, unsigned
+from bcaller.formats.genome.reference import N, Reference
+from bcaller.formats.genome.regions import Regions, Span
+from bcaller.native.jit import Array, inline, kernel, unsigned
 from bcaller.prior.coverage import heterozygosities
 from bcaller.prior.schema import ENTRY_COLUMNS
 from bcaller.prior.sorter import CELL

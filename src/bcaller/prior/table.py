@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import h5py
 import numpy as np
 
-from bcaller.formats.alleles import ALLELE
-from bcaller.jit import Array
+from bcaller.formats.genome.alleles import ALLELE
+from bcaller.native.jit import Array
 from bcaller.prior.columns import ColumnReader, ColumnWriter
 
 CHUNK_ROWS = 1 << 14

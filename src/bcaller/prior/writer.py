@@ -8,10 +8,10 @@ import h5py
 import numpy as np
 
 from bcaller import __version__
-from bcaller.formats.alleles import vcf_positions
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Regions
-from bcaller.jit import Array
+from bcaller.formats.genome.alleles import vcf_positions
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Regions
+from bcaller.native.jit import Array
 from bcaller.prior.columns import ColumnWriter
 from bcaller.prior.pooling import best_of_each, pool
 from bcaller.prior.rates import Learner, write_rates

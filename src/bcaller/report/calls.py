@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats.text import Text
-from bcaller.formats.vcf_genotypes import called_alleles
-from bcaller.formats.vcf_input import VcfReader, VcfRecords
-from bcaller.jit import Array
+from bcaller.formats.tables.text import Text
+from bcaller.formats.vcf.genotypes import called_alleles
+from bcaller.formats.vcf.reader import VcfReader, VcfRecords
+from bcaller.native.jit import Array
 from bcaller.report.schema import Part
 
 LONGEST_INDEL = 20  # longer ones count as this long

@@ -12,7 +12,7 @@ from typing import Any
 
 from bcaller.consensus import schema as consensus
 from bcaller.errors import InputError
-from bcaller.formats.tables import read_rows
+from bcaller.formats.tables.rows import read_rows
 from bcaller.report.schema import FORMAT, Figures, Part, counted_depth
 
 _WORST_CONTEXTS = 10

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bcaller.formats.reference import Reference
-from bcaller.formats.remote import Location
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.io.remote import Location
 from bcaller.prior.schema import Prior
 from bcaller.report.schema import Part
 

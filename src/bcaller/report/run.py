@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from bcaller.formats.output import remove_outdated, staged_together
+from bcaller.formats.io.output import remove_outdated, staged_together
 from bcaller.report.schema import Figures
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bcaller.formats.tables import read_rows
-from bcaller.formats.vcf_input import VcfReader
+from bcaller.formats.tables.rows import read_rows
+from bcaller.formats.vcf.reader import VcfReader
 from bcaller.report.calls import Cells
 from bcaller.report.schema import Part
 

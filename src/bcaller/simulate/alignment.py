@@ -6,9 +6,9 @@ Otherwise the read runs straight on, with mismatches, or is soft-clipped.
 
 import numpy as np
 
-from bcaller.formats.bam_records import DELETION, INSERTION, MATCH, SOFT_CLIP
-from bcaller.formats.reference import N
-from bcaller.jit import Array, helper, inline
+from bcaller.formats.bam.records import DELETION, INSERTION, MATCH, SOFT_CLIP
+from bcaller.formats.genome.reference import N
+from bcaller.native.jit import Array, helper, inline
 from bcaller.simulate.molecules import INSERTED
 
 MATCH_SCORE, MISMATCH_PENALTY, GAP_PENALTY, CLIP_PENALTY = 1, 4, 6, 5  # a gap also costs 1 a base

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from bcaller.jit import Array, inline
+from bcaller.native.jit import Array, inline
 
 
 class Job(IntEnum):

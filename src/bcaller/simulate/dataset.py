@@ -11,12 +11,12 @@ import numpy as np
 
 from bcaller import __version__
 from bcaller.errors import InputError
-from bcaller.formats import bgzf
-from bcaller.formats.bam_writer import Packed, bam_writer, pack_records, sorted_header
-from bcaller.formats.output import staged
-from bcaller.formats.reference import N, Reference
-from bcaller.formats.regions import Regions, Span, select_regions
-from bcaller.formats.vcf_output import header_text, vcf_writer
+from bcaller.formats.bam.writer import Packed, bam_writer, pack_records, sorted_header
+from bcaller.formats.genome.reference import N, Reference
+from bcaller.formats.genome.regions import Regions, Span, select_regions
+from bcaller.formats.io import bgzf
+from bcaller.formats.io.output import staged
+from bcaller.formats.vcf.writer import header_text, vcf_writer
 from bcaller.parallel import Workers
 from bcaller.progress import progress
 from bcaller.simulate.donor import Donor

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.formats import bam_output
-from bcaller.formats.alleles import ALLELE
-from bcaller.formats.reference import N, Reference
-from bcaller.formats.regions import Regions, Span
-from bcaller.formats.text import Text, concat, numerals, stack
-from bcaller.jit import Array
+from bcaller.formats.bam import building as bam_output
+from bcaller.formats.genome.alleles import ALLELE
+from bcaller.formats.genome.reference import N, Reference
+from bcaller.formats.genome.regions import Regions, Span
+from bcaller.formats.tables.text import Text, concat, numerals, stack
+from bcaller.native.jit import Array
 from bcaller.simulate.chance import Job, generator
 from bcaller.simulate.library import amplify, read_umis
 from bcaller.simulate.molecules import Haplotype, make_haplotype

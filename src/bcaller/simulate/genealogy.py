@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.jit import Array, helper, kernel
+from bcaller.native.jit import Array, helper, kernel
 from bcaller.simulate.chance import exponential, kernel_state, uniform
 
 RECOMBINATION_RATE = 2e-4  # for each base and unit of branch length

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pysam
 
-from bcaller.formats.reference import BASES
-from bcaller.jit import Array
+from bcaller.formats.genome.reference import BASES
+from bcaller.native.jit import Array
 from bcaller.simulate.chance import Job, generator
 from bcaller.simulate.options import SimulationOptions
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.formats.alleles import inserted_base, is_indel
-from bcaller.formats.bam_output import as_rows
-from bcaller.formats.reference import BASES, N
-from bcaller.formats.text import Text, concat
-from bcaller.jit import Array, helper, kernel
+from bcaller.formats.bam.building import as_rows
+from bcaller.formats.genome.alleles import inserted_base, is_indel
+from bcaller.formats.genome.reference import BASES, N
+from bcaller.formats.tables.text import Text, concat
+from bcaller.native.jit import Array, helper, kernel
 from bcaller.simulate.chance import draw, exponential, kernel_state, uniform
 from bcaller.simulate.molecules import INSERTED, Haplotype, copy_fragment
 from bcaller.simulate.options import SimulationOptions

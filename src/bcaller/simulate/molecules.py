@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.formats.alleles import inserted_base
-from bcaller.formats.reference import N
-from bcaller.jit import Array, helper, kernel
+from bcaller.formats.genome.alleles import inserted_base
+from bcaller.formats.genome.reference import N
+from bcaller.native.jit import Array, helper, kernel
 from bcaller.simulate.chance import uniform
 from bcaller.simulate.repeats import find_repeats, instability
 

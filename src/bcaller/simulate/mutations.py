@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bcaller.formats.alleles import ALLELE, MAX_SHIFT, repeat_end, set_allele, vcf_positions
-from bcaller.formats.reference import N, Reference
-from bcaller.formats.regions import Span
-from bcaller.jit import Array, kernel
+from bcaller.formats.genome.alleles import ALLELE, MAX_SHIFT, repeat_end, set_allele, vcf_positions
+from bcaller.formats.genome.reference import N, Reference
+from bcaller.formats.genome.regions import Span
+from bcaller.native.jit import Array, kernel
 from bcaller.simulate.genome import C, G
 from bcaller.simulate.repeats import find_repeats, instability
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bcaller.formats import bgzf
-from bcaller.formats.alleles import spell
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Regions
-from bcaller.formats.text import Text, concat, numerals, where
-from bcaller.jit import Array
+from bcaller.formats.genome.alleles import spell
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Regions
+from bcaller.formats.io import bgzf
+from bcaller.formats.tables.text import Text, concat, numerals, where
+from bcaller.native.jit import Array
 from bcaller.simulate.chance import Job, generator
 from bcaller.simulate.options import SimulationOptions
 from bcaller.simulate.tumor_classes import Candidates

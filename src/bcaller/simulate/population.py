@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.formats.alleles import spell, vcf_positions
-from bcaller.formats.bam_output import as_rows
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Span
-from bcaller.formats.text import Text, concat, numerals
-from bcaller.jit import Array
+from bcaller.formats.bam.building import as_rows
+from bcaller.formats.genome.alleles import spell, vcf_positions
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Span
+from bcaller.formats.tables.text import Text, concat, numerals
+from bcaller.native.jit import Array
 from bcaller.simulate.chance import Job, generator
 from bcaller.simulate.genealogy import inherit, length_bound, random_tree
 from bcaller.simulate.mutations import GERMLINE, draw_mutations

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bcaller.formats.reference import N
-from bcaller.jit import Array, kernel
+from bcaller.formats.genome.reference import N
+from bcaller.native.jit import Array, kernel
 
 LONGEST_UNIT = 6
 FEWEST_COPIES = 3

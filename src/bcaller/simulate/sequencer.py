@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.jit import Array, helper, kernel
+from bcaller.native.jit import Array, helper, kernel
 from bcaller.simulate.alignment import align
 from bcaller.simulate.chance import draw, kernel_state
 from bcaller.simulate.molecules import Haplotype, copy_fragment

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats.alleles import ALLELE, ALLELE_FIELDS, MAX_SHIFT
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Regions, Span
-from bcaller.formats.text import concat, numerals
-from bcaller.jit import Array
+from bcaller.formats.genome.alleles import ALLELE, ALLELE_FIELDS, MAX_SHIFT
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Regions, Span
+from bcaller.formats.tables.text import concat, numerals
+from bcaller.native.jit import Array
 from bcaller.simulate.chance import Job, generator
 from bcaller.simulate.mutations import LONGEST_INDEL, SOMATIC, TRANSITION_RATE, draw_mutations
 from bcaller.simulate.options import SimulationOptions

@@ -5,11 +5,11 @@ import re
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats.channels import CHANNELS, find_channels
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Span
-from bcaller.formats.spectra import read_spectra
-from bcaller.jit import Array
+from bcaller.formats.genome.channels import CHANNELS, find_channels
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Span
+from bcaller.formats.tables.spectra import read_spectra
+from bcaller.native.jit import Array
 from bcaller.simulate.mutations import GERMLINE, TRANSITION_RATE, draw_mutations
 from bcaller.simulate.options import SimulationOptions
 

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats import alleles as allele_format
-from bcaller.formats.frames import Block, Table, strings
-from bcaller.formats.reference import BASES, Reference
-from bcaller.formats.scattered import normalize_all, windows
-from bcaller.formats.tables import one_spelling
-from bcaller.formats.text import Text, concat, stack
-from bcaller.jit import Array
+from bcaller.formats.genome import alleles as allele_format
+from bcaller.formats.genome.reference import BASES, Reference
+from bcaller.formats.genome.scattered import normalize_all, windows
+from bcaller.formats.tables.frames import Block, Table, strings
+from bcaller.formats.tables.rows import one_spelling
+from bcaller.formats.tables.text import Text, concat, stack
+from bcaller.native.jit import Array
 
 MUTATION = np.dtype(
     [*allele_format.ALLELE_FIELDS, ("contig", np.int32), ("patient", np.int32)], align=True

@@ -9,23 +9,23 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from bcaller.count.alignments import FATES, Alignments, align
-from bcaller.count.sample import ReadFilters, selection
 from bcaller.errors import InputError
-from bcaller.formats import bam_records as bam
-from bcaller.formats.alleles import MAX_SHIFT
-from bcaller.formats.frames import arrow_strings
-from bcaller.formats.hashing import hash_rows
-from bcaller.formats.read_groups import choose_sample
-from bcaller.formats.reads import ReadsFile
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Regions, Span, select_regions
-from bcaller.formats.remote import Location
-from bcaller.formats.scattered import by_stretch
-from bcaller.formats.text import Text, concat
-from bcaller.formats.whole_reads import INDEX_WINDOW, batches, rows_of
-from bcaller.jit import Array
+from bcaller.formats.bam import records as bam
+from bcaller.formats.bam.read_groups import choose_sample
+from bcaller.formats.bam.reads import ReadsFile
+from bcaller.formats.bam.whole_reads import INDEX_WINDOW, batches, rows_of
+from bcaller.formats.genome.alleles import MAX_SHIFT
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Regions, Span, select_regions
+from bcaller.formats.genome.scattered import by_stretch
+from bcaller.formats.io.remote import Location
+from bcaller.formats.tables.frames import arrow_strings
+from bcaller.formats.tables.hashing import hash_rows
+from bcaller.formats.tables.text import Text, concat
+from bcaller.native.jit import Array
 from bcaller.parallel import Workers
+from bcaller.pileup.alignments import FATES, Alignments, align
+from bcaller.pileup.filters import ReadFilters, selection
 from bcaller.prior.schema import Prior
 from bcaller.progress import progress
 from bcaller.tumor.reads.columns import BLANK, COLUMNS, DIFFERS

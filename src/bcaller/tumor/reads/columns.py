@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bcaller.formats.reference import N
-from bcaller.formats.text import Text
-from bcaller.jit import Array, inline
+from bcaller.formats.genome.reference import N
+from bcaller.formats.tables.text import Text
+from bcaller.native.jit import Array, inline
 
 COLUMNS = 100
 MAX_INDEL = 45  # longer ones are not learned, and not taken for mutations

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.count.alignments import Alignments, base_at, quality_at
-from bcaller.formats.alleles import ALLELE, MAX_LENGTH, set_allele, snp_key
-from bcaller.formats.reference import N
-from bcaller.jit import Array, Record, helper, inline, kernel, signed
+from bcaller.formats.genome.alleles import ALLELE, MAX_LENGTH, set_allele, snp_key
+from bcaller.formats.genome.reference import N
+from bcaller.native.jit import Array, Record, helper, inline, kernel, signed
+from bcaller.pileup.alignments import Alignments, base_at, quality_at
 from bcaller.tumor.reads.columns import BLANK, COLUMNS, GAP, MAX_INDEL, aligned, inserted
 
 EDGE = 5  # aligned bases at each end, where an indel or adapter shows as mismatches

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.formats.alleles import ALLELE, MAX_LENGTH, inserted_base
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Span
-from bcaller.formats.scattered import by_stretch, windows
-from bcaller.jit import Array, Record, helper, kernel
+from bcaller.formats.genome.alleles import ALLELE, MAX_LENGTH, inserted_base
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Span
+from bcaller.formats.genome.scattered import by_stretch, windows
+from bcaller.native.jit import Array, Record, helper, kernel
 from bcaller.prior.schema import Prior
 from bcaller.tumor.reads import columns
 from bcaller.tumor.reads.columns import BLANK, COLUMNS, GAP, MAX_INDEL, aligned, inserted

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 from bcaller.progress import progress
 from bcaller.tumor.reads.columns import BLANK, COLUMNS, DIFFERS
 from bcaller.tumor.reads.network import (

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats.alleles import USABLE, WRONG_REF
-from bcaller.formats.reference import Reference
-from bcaller.formats.regions import Span
-from bcaller.formats.remote import Location
-from bcaller.formats.scattered import normalize_all
-from bcaller.formats.vcf_genotypes import called_alleles, choose_sample, has_flag, sample_column
-from bcaller.formats.vcf_input import VcfReader
-from bcaller.jit import Array
+from bcaller.formats.genome.alleles import USABLE, WRONG_REF
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Span
+from bcaller.formats.genome.scattered import normalize_all
+from bcaller.formats.io.remote import Location
+from bcaller.formats.vcf.genotypes import called_alleles, choose_sample, has_flag, sample_column
+from bcaller.formats.vcf.reader import VcfReader
+from bcaller.native.jit import Array
 from bcaller.prior.schema import Prior
 from bcaller.stopping import scratch_folder
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bcaller.formats.model_files import model_text, read_model
-from bcaller.jit import Array
+from bcaller.formats.io.model_files import model_text, read_model
+from bcaller.native.jit import Array
 from bcaller.tumor.reads.columns import BLANK, COLUMNS, DIFFERS, GAP, REFERENCE_OF
 
 NORMAL = "normal"

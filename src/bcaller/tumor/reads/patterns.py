@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 from bcaller.tumor.reads import columns
 from bcaller.tumor.reads.columns import COLUMNS, DIFFERS, GAP
 from bcaller.tumor.reads.network import Network

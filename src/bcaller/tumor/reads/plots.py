@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bcaller.formats.plots import png
-from bcaller.jit import Array
+from bcaller.formats.io.plots import png
+from bcaller.native.jit import Array
 
 _PATTERNS_SHOWN, _PANELS_A_ROW = 8, 4
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bcaller.errors import InputError
-from bcaller.formats.frames import table_text
-from bcaller.formats.output import Inputs, staged_together
+from bcaller.formats.io.output import Inputs, staged_together
+from bcaller.formats.tables.frames import table_text
 
 PLACES = 6  # of a probability; totals are sums of whole numbers, so no split changes them
 _PROBABILITY = "p_"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 
 TRAINING, TEST = range(2)
 LEAST_PATIENTS = 2

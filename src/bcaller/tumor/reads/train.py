@@ -10,10 +10,10 @@ import numpy as np
 
 from bcaller.devices import limit_threads
 from bcaller.errors import InputError
-from bcaller.formats.frames import table_text
-from bcaller.formats.output import staged_together
-from bcaller.formats.reference import Reference
-from bcaller.jit import Array
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.io.output import staged_together
+from bcaller.formats.tables.frames import table_text
+from bcaller.native.jit import Array
 from bcaller.tumor.maf import read_mafs
 from bcaller.tumor.reads import plots, splits
 from bcaller.tumor.reads.columns import DIFFERS

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats import alleles as allele_format
-from bcaller.formats.reference import Reference, examples
-from bcaller.formats.scattered import normalize_all
-from bcaller.formats.text import Text, concat
-from bcaller.formats.vcf_genotypes import has_flag
-from bcaller.formats.vcf_input import VcfReader, VcfRecords
-from bcaller.jit import Array
+from bcaller.formats.genome import alleles as allele_format
+from bcaller.formats.genome.reference import Reference, examples
+from bcaller.formats.genome.scattered import normalize_all
+from bcaller.formats.tables.text import Text, concat
+from bcaller.formats.vcf.genotypes import has_flag
+from bcaller.formats.vcf.reader import VcfReader, VcfRecords
+from bcaller.native.jit import Array
 from bcaller.tumor.maf import MUTATION, Cohort
 
 VCF_SUFFIX = re.compile(r"\.(vcf|bcf)(\.b?gz)?$", re.IGNORECASE)

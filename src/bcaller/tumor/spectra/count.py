@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats.alleles import plain
-from bcaller.formats.channels import CHANNELS, find_channels
-from bcaller.formats.output import staged
-from bcaller.formats.reference import Reference, examples
-from bcaller.formats.spectra import Spectra
+from bcaller.formats.genome.alleles import plain
+from bcaller.formats.genome.channels import CHANNELS, find_channels
+from bcaller.formats.genome.reference import Reference, examples
+from bcaller.formats.io.output import staged
+from bcaller.formats.tables.spectra import Spectra
 from bcaller.tumor.maf import MUTATION, Cohort, read_mafs
 from bcaller.tumor.spectra.calls import VCF_SUFFIX, read_vcf
 

@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from bcaller.formats.channels import INDELS, SUBSTITUTIONS
-from bcaller.jit import Array
+from bcaller.formats.genome.channels import INDELS, SUBSTITUTIONS
+from bcaller.native.jit import Array
 
 _SHRINKAGE = 5  # added to the total, so that one mutation in two is not a strong half
 # Most channels of an exome are empty, so each is also summed with those that these make alike.

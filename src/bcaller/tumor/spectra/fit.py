@@ -9,10 +9,10 @@ from scipy.optimize import minimize
 
 from bcaller.boosters import stored_trees
 from bcaller.errors import InputError
-from bcaller.formats.channels import CHANNELS
-from bcaller.formats.reference import examples
-from bcaller.formats.spectra import Spectra
-from bcaller.jit import Array
+from bcaller.formats.genome.channels import CHANNELS
+from bcaller.formats.genome.reference import examples
+from bcaller.formats.tables.spectra import Spectra
+from bcaller.native.jit import Array
 from bcaller.progress import progress
 from bcaller.tumor.spectra.features import features
 from bcaller.tumor.spectra.model import Model, calibrated, margins

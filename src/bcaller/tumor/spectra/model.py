@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import log_softmax
 
 from bcaller.boosters import load_trees
-from bcaller.formats.model_files import model_text, read_model
-from bcaller.jit import Array
+from bcaller.formats.io.model_files import model_text, read_model
+from bcaller.native.jit import Array
 from bcaller.tumor.spectra.features import features
 
 _KIND, _VERSION = "tumor train-spectra", 1

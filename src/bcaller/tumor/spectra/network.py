@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import optax
 
-from bcaller.jit import Array
+from bcaller.native.jit import Array
 from bcaller.tumor.spectra.features import features
 from bcaller.tumor.spectra.model import network_margins
 

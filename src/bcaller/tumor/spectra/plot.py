@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
-from bcaller.formats.channels import INDELS, SUBSTITUTIONS
-from bcaller.formats.plots import png
-from bcaller.formats.spectra import Spectra
-from bcaller.jit import Array
+from bcaller.formats.genome.channels import INDELS, SUBSTITUTIONS
+from bcaller.formats.io.plots import png
+from bcaller.formats.tables.spectra import Spectra
+from bcaller.native.jit import Array
 
 MOST_PANELS = 16
 _SUBSTITUTION_COLOURS = ["#03bcee", "#010101", "#e32926", "#cac9c9", "#a1ce63", "#ebc6c4"]

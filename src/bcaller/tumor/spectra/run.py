@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats.channels import SUBSTITUTIONS
-from bcaller.formats.frames import table_text
-from bcaller.formats.output import staged
-from bcaller.formats.spectra import read_spectra
+from bcaller.formats.genome.channels import SUBSTITUTIONS
+from bcaller.formats.io.output import staged
+from bcaller.formats.tables.frames import table_text
+from bcaller.formats.tables.spectra import read_spectra
 from bcaller.tumor.spectra.model import Model
 
 LEAST_MUTATIONS = 30  # with fewer, most exomes are misclassified

@@ -1,1 +1,0 @@
-"""Evidence and error rates for `--model low-frequency`, where every stray base matters."""

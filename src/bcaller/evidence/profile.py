@@ -1,0 +1,151 @@
+"""A sample's profile: its depth and error rates, and the JSON file that holds them."""
+
+import dataclasses
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bcaller.errors import InputError
+from bcaller.formats.io.output import Inputs, staged
+from bcaller.formats.vcf.writer import check_sample_name
+from bcaller.native.jit import Array
+from bcaller.pileup.alignments import MAX_BASE_QUALITY
+from bcaller.pileup.error_model import ErrorModel, build_error_model
+from bcaller.pileup.filters import ReadFilters
+from bcaller.pileup.repeats import MAX_COPIES, MAX_UNIT
+
+if TYPE_CHECKING:
+    from bcaller.models.fraction.noise import Noise
+
+FORMAT, VERSION = "bcaller-profile", 1
+_SHAPES = {
+    "base_errors": (MAX_BASE_QUALITY + 1,),
+    "damage": (4, 4),
+    "indel_errors": (MAX_UNIT + 1, MAX_COPIES + 1),
+}
+
+
+@dataclass(frozen=True)
+class Profile:
+    sample: str
+    filters: ReadFilters
+    reads_seen: int
+    read_length: float  # the mean, in aligned bases
+    mean_depth: float  # over covered bases
+    duplicated_depth: float | None  # None if depth is too uneven to tell a duplication by
+    artefacts: float  # how often errors repeat at a site, relative to `models.genotype.artefacts`
+    base_errors: list[float]  # by stated quality
+    damage: list[list[float]]  # further errors, by [kind of read, base read]
+    indel_errors: list[list[float]]  # of a read across a repeat, by [unit length, copies]
+    # The mean over the targets if any were given, or else over all that was looked at.
+    target_depth: float | None = field(default=None, compare=False)
+    low_frequency: dict[str, Any] | None = None  # the fields of `models.fraction.noise.Noise`
+
+    def noise(self) -> "Noise":
+        from bcaller.models.fraction.noise import (
+            Noise,  # the default model starts sooner without it
+        )
+
+        assert self.low_frequency
+        return Noise(**{name: np.array(each, float) for name, each in self.low_frequency.items()})
+
+    def with_noise(self, noise: "Noise") -> "Profile":
+        fields = {name: rounded(values) for name, values in vars(noise).items()}
+        return dataclasses.replace(self, low_frequency=fields)
+
+    def error_model(self) -> ErrorModel:
+        bases, damage, indels = (np.array(getattr(self, name)) for name in _SHAPES)
+        depth = float(self.duplicated_depth or np.inf)
+        return build_error_model(bases, damage, indels, float(self.artefacts), depth)
+
+    def to_json(self) -> dict[str, Any]:
+        fields = dataclasses.asdict(self)
+        if self.low_frequency is None:
+            del fields["low_frequency"]
+        return {"format": FORMAT, "version": VERSION, **fields}
+
+    @staticmethod
+    def from_json(stored: Any, source: object) -> "Profile":
+        try:
+            fields: Any = dict(stored)
+            if fields.pop("format") != FORMAT:
+                raise ValueError
+            if fields.pop("version") > VERSION:
+                raise InputError(source, "was written by a newer BCaller", "upgrade BCaller")
+            profile = Profile(**fields | {"filters": ReadFilters(**fields["filters"])})
+            if not (_valid_measures(profile) and _valid_filters(profile.filters)):
+                raise ValueError
+            if profile.low_frequency is not None and not _valid_noise(profile.low_frequency):
+                raise ValueError
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
+            raise _not_a_profile(source) from error
+        check_sample_name(profile.sample, source)
+        return profile
+
+
+def rounded(rates: Array) -> list:  # type: ignore[type-arg]
+    """Three figures: enough, and the same on every machine."""
+    return np.vectorize(lambda rate: float(f"{rate:.3g}"))(rates).tolist()
+
+
+def _within(values: Any, low: float, high: float, shape: tuple[int, ...] = ()) -> bool:
+    """Whether these are numbers in [low, high), and whole ones if `low` is."""
+    array, kinds = np.array(values), "i" if isinstance(low, int) else "if"
+    fits = array.shape == shape and array.dtype.kind in kinds
+    return fits and bool(((low <= array) & (array < high)).all())
+
+
+def _valid_measures(profile: Profile) -> bool:
+    """Kernels index and divide by these unchecked."""
+    return (
+        isinstance(profile.sample, str)
+        and _within(profile.reads_seen, 0, np.inf)
+        and _within([profile.read_length, profile.mean_depth], 0.0, np.inf, (2,))
+        and (profile.duplicated_depth is None or _within(profile.duplicated_depth, 1.0, np.inf))
+        and (profile.target_depth is None or _within(profile.target_depth, 0.0, np.inf))
+        and _within(profile.artefacts, 1e-9, 100)
+        and all(
+            _within(getattr(profile, name), 1e-9 * (name != "damage"), 1, shape)
+            for name, shape in _SHAPES.items()
+        )
+    )
+
+
+def _valid_noise(fields: dict[str, Any]) -> bool:
+    from bcaller.models.fraction.noise import SHAPES
+
+    return fields.keys() == SHAPES.keys() and all(
+        _within(fields[name], 1e-30, 1e9, shape) for name, shape in SHAPES.items()
+    )
+
+
+def _valid_filters(filters: ReadFilters) -> bool:
+    quality = filters.default_base_quality
+    return (
+        _within(filters.min_mapping_quality, 0, 256)
+        and isinstance(filters.keep_duplicates, bool)
+        and (quality is None or _within(quality, 0, MAX_BASE_QUALITY + 1))
+        and all(
+            _within(spans, 0, 2**31, (len(spans), 2)) and (np.diff(np.ravel(spans)) >= 0).all()
+            for spans in filters.primers.values()
+        )
+    )
+
+
+def _not_a_profile(source: object) -> InputError:
+    return InputError(source, "is not a BCaller profile", "make one with `bcaller profile`")
+
+
+def read_profile(path: Path) -> Profile:
+    try:
+        return Profile.from_json(json.loads(path.read_bytes()), path)
+    except ValueError as error:
+        raise _not_a_profile(path) from error
+
+
+def write_profile(profile: Profile, path: Path, inputs: Inputs) -> None:
+    with staged(path, inputs) as partial:
+        partial.write_text(json.dumps(profile.to_json()) + "\n")

@@ -1,0 +1,112 @@
+"""Uncompressed BAM as bounded batches of checked records."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from bcaller.errors import InputError
+from bcaller.formats.bam import records as bam_records
+from bcaller.native.jit import Array
+
+BATCH_BYTES = 1 << 22
+STEP_BYTES = 1 << 18  # records are checked while still in the cache; also the most read in vain
+
+
+def unsorted(source: object) -> InputError:
+    return InputError(
+        source,
+        "is not a BAM or CRAM sorted by coordinate, or its index is another file's",
+        "run `samtools sort`, then `samtools index`",
+    )
+
+
+class RecordStream:
+    """Checked records in file order. They stay in `data` until the reader discards them."""
+
+    def __init__(
+        self,
+        pieces: Iterable[Any],
+        source: object,
+        contigs: int,
+        span: tuple[int, int, int] = bam_records.ANYWHERE,
+        batch_bytes: int = BATCH_BYTES,
+    ) -> None:
+        """`pieces` are bytes, cut anywhere. `contigs` is how many the header lists."""
+        self._pieces, self.source, self._contigs = iter(pieces), source, contigs
+        self._span, self._batch_bytes = span, batch_bytes
+        self.data = np.empty(batch_bytes + 4 * STEP_BYTES, np.uint8)
+        self._records = self._room_for(self.data)
+        self._count = self._checked = self._filled = 0
+        self._latest = -1
+        self.finished = False
+
+    @staticmethod
+    def _room_for(data: Array) -> Array:
+        return np.empty(len(data) // bam_records.NAME_AT + 1, bam_records.RECORD)
+
+    @property
+    def records(self) -> Array:
+        return self._records[: self._count]
+
+    @property
+    def frontier(self) -> int:
+        """Every read of the span that starts before this position has been read."""
+        return self._span[2] if self.finished else self._latest
+
+    def read_batch(self) -> None:
+        """Read on by a batch, or by as much as is held already: deep piles cost linear time."""
+        goal = self._filled + max(self._batch_bytes, self._filled)
+        while self._filled < goal and not self.finished:
+            ended = self._fill(min(goal, self._filled + STEP_BYTES))
+            status, self._checked, self._count, self._latest = bam_records.index_records(
+                self.data,
+                self._checked,
+                self._filled,
+                self._records,
+                self._count,
+                self._span,
+                self._contigs,
+                self._latest,
+            )
+            cut_short = ended and status == bam_records.NEEDS_MORE and self._checked < self._filled
+            if status == bam_records.CORRUPT or cut_short:
+                raise InputError(
+                    self.source,
+                    "has a corrupt record or one over 64 MB, or an index that is another file's",
+                    "run `samtools index` again, or copy the file again",
+                )
+            if status == bam_records.UNSORTED:
+                raise unsorted(self.source)
+            self.finished = ended or status == bam_records.PAST_SPAN
+
+    def _fill(self, goal: int) -> bool:
+        """Append bytes up to `goal` or a little past it. Returns whether the file has ended."""
+        view = memoryview(self.data)  # type: ignore[arg-type]
+        for piece in self._pieces:
+            end = self._filled + len(piece)
+            if end + bam_records.SPARE_BYTES > len(view):
+                view = memoryview(self._grow(2 * end))  # type: ignore[arg-type]
+            view[self._filled : end] = piece
+            self._filled = end
+            if end >= goal:
+                return False
+        return True
+
+    def _grow(self, size: int) -> Array:
+        data, records = self.data[: self._filled], self.records
+        self.data = np.empty(size, np.uint8)
+        self._records = self._room_for(self.data)
+        self.data[: len(data)], self._records[: len(records)] = data, records
+        return self.data
+
+    def discard_before(self, position: int) -> None:
+        """Drop the records that end at or before `position`."""
+        self.keep(self.records["end"] > position)
+
+    def keep(self, chosen: Array) -> None:
+        """Drop the records that this mask does not choose."""
+        unchecked = self.data[self._checked : self._filled]
+        self._count, self._checked = bam_records.keep_records(self.data, self.records, chosen)
+        self._filled = self._checked + len(unchecked)
+        self.data[self._checked : self._filled] = unchecked

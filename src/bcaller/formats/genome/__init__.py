@@ -1,0 +1,1 @@
+"""The reference, and places and alleles on it."""

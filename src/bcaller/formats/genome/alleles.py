@@ -1,0 +1,270 @@
+"""One spelling for each change to the reference: trimmed, left-aligned, with no anchor base.
+
+An allele replaces `deleted` bases at `position` with `inserted` others. Its `key` identifies it
+within a contig, and sorting by key gives VCF order.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from bcaller.formats.genome.reference import BASES, N, Reference, encode
+from bcaller.formats.tables.text import Text, concat
+from bcaller.native.jit import Array, helper, inline, kernel, signed
+
+MAX_LENGTH = 64  # of either side of an allele; two words hold its bases
+MAX_SHIFT = 128  # how far an indel is followed through a repeat
+
+ALLELE_FIELDS = [
+    ("key", np.int64),
+    ("low_bases", np.uint64),  # inserted bases 0-31, two bits each
+    ("high_bases", np.uint64),  # and 32-63
+    ("position", np.int32),
+    ("deleted", np.uint8),
+    ("inserted", np.uint8),
+]
+ALLELE = np.dtype(ALLELE_FIELDS, align=True)
+Allele = Any  # a record of any dtype that has ALLELE_FIELDS
+
+# What `normalize` makes of a REF and ALT.
+USABLE, SYMBOLIC, TOO_LONG, WRONG_REF, AT_N = range(5)
+
+_SUBSTITUTION = 1 << 31
+_HASH_BITS = 30
+_LETTERS = np.frombuffer(BASES.encode(), np.uint8)
+_CODES = encode(bytes(range(256)))
+
+
+@inline
+def is_snp(allele: Allele) -> bool:
+    return allele["deleted"] == 1 and allele["inserted"] == 1
+
+
+@inline
+def is_indel(allele: Allele) -> bool:
+    """A pure insertion or deletion, which VCF writes with the base before it."""
+    return allele["deleted"] == 0 or allele["inserted"] == 0
+
+
+@inline
+def allele_end(allele: Allele) -> int:
+    return allele["position"] + allele["deleted"]
+
+
+@inline
+def inserted_base(allele: Allele, index: int) -> int:
+    word = allele["low_bases"] if index < 32 else allele["high_bases"]
+    return int(np.int64(word >> np.uint64(index % 32 * 2))) & 3
+
+
+@inline
+def snp_key(position: int, base: int) -> int:
+    return position << 32 | _SUBSTITUTION | base
+
+
+@inline
+def set_snp(allele: Allele, position: int, base: int) -> None:
+    allele["key"], allele["position"] = snp_key(position, base), position
+    allele["low_bases"], allele["high_bases"] = base, 0
+    allele["deleted"], allele["inserted"] = 1, 1
+
+
+@inline
+def copy_allele(target: Allele, source: Allele) -> None:
+    target["key"], target["position"] = source["key"], source["position"]
+    target["low_bases"], target["high_bases"] = source["low_bases"], source["high_bases"]
+    target["deleted"], target["inserted"] = source["deleted"], source["inserted"]
+
+
+@inline
+def assign_key(allele: Allele) -> None:
+    """Fill in `key` from the other fields. Two alleles at one position share it once in 10^9."""
+    if is_snp(allele):
+        allele["key"] = snp_key(signed(allele["position"]), inserted_base(allele, 0))
+        return
+    mixed = np.uint64(allele["deleted"] * 256 + allele["inserted"])
+    for word in (allele["low_bases"], allele["high_bases"], np.uint64(0)):
+        mixed = (mixed ^ mixed >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15) + word
+    code = np.int64(mixed >> np.uint64(64 - _HASH_BITS)) | 1 << _HASH_BITS
+    allele["key"] = (
+        np.int64(allele["position"]) << 32 | code | (not is_indel(allele)) * _SUBSTITUTION
+    )
+
+
+@helper
+def set_allele(
+    allele: Allele, bases: Array, origin: int, position: int, deleted: int, inserted: Array
+) -> bool:
+    """Fill `allele`, shifting a pure indel left through `bases`, which start at `origin`.
+
+    Neither side may be longer than MAX_LENGTH. Returns False if it would insert an N.
+    """
+    length, shift = len(inserted), 0
+    if deleted == 0 or length == 0:
+        before = position - origin - 1
+        while shift < min(MAX_SHIFT, before + 1) and bases[before - shift] != N:
+            from_end = length - 1 - shift
+            last = inserted[from_end] if from_end >= 0 else bases[before + deleted + from_end + 1]
+            if last != bases[before - shift]:
+                break
+            shift += 1
+    low, high = np.uint64(0), np.uint64(0)
+    for index in range(length):
+        base = (
+            inserted[index - shift] if index >= shift else bases[position - origin - shift + index]
+        )
+        if base == N:
+            return False
+        bits = np.uint64(base) << np.uint64(index % 32 * 2)
+        low, high = (low | bits, high) if index < 32 else (low, high | bits)
+    allele["position"], allele["deleted"], allele["inserted"] = position - shift, deleted, length
+    allele["low_bases"], allele["high_bases"] = low, high
+    assign_key(allele)
+    return True
+
+
+@helper
+def repeat_end(allele: Allele, bases: Array, origin: int) -> int:
+    """The end of the stretch in which the allele could be written anywhere."""
+    end, length = allele_end(allele), allele["inserted"]
+    shift = 0
+    while is_indel(allele) and shift < MAX_SHIFT and end + shift - origin < len(bases):
+        if shift < length:
+            first = inserted_base(allele, shift)
+        else:
+            first = bases[allele["position"] + shift - length - origin]
+        if first == N or first != bases[end + shift - origin]:
+            break
+        shift += 1
+    return end + shift
+
+
+def normalize(
+    reference: Reference, contig: int, positions: Array, refs: Text, alts: Text
+) -> tuple[Array, Array]:
+    """Alleles from VCF spellings (0-based POS, one ALT each), and each one's status.
+
+    Only rows whose status is USABLE are filled in. They are in the order given, not sorted.
+    """
+    alleles = np.zeros(len(positions), ALLELE)
+    status = np.full(len(positions), WRONG_REF, np.uint8)
+    positions = np.ascontiguousarray(positions, np.int64)
+    inside = (positions >= 0) & (positions + refs.lengths <= reference.lengths[contig])
+    if inside.any():
+        origin = int(positions[inside].min()) - MAX_SHIFT - 1
+        bases = reference.fetch(contig, origin, int((positions + refs.lengths)[inside].max()))
+        sides = [(side.data, side.starts, side.ends) for side in (refs.only(inside), alts)]
+        _normalize(alleles, status, positions, sides[0], sides[1], bases, origin)
+    return alleles, status
+
+
+@kernel
+def _normalize(
+    alleles: Array,
+    status: Array,
+    positions: Array,
+    refs: tuple[Array, Array, Array],
+    alts: tuple[Array, Array, Array],
+    bases: Array,
+    origin: int,
+) -> None:
+    inserted = np.empty(MAX_LENGTH, np.uint8)
+    for row in range(len(positions)):
+        ref, alt = refs[0][refs[1][row] : refs[2][row]], alts[0][alts[1][row] : alts[2][row]]
+        if len(ref):
+            status[row] = _normalize_one(
+                alleles[row], bases, origin, positions[row], ref, alt, inserted
+            )
+
+
+@helper
+def _normalize_one(
+    allele: Allele,
+    bases: Array,
+    origin: int,
+    position: int,
+    ref: Array,
+    alt: Array,
+    inserted: Array,
+) -> int:
+    for letter in alt:
+        if _CODES[letter] == N:
+            return SYMBOLIC
+    at_n = False
+    for index in range(len(ref)):
+        base, written = bases[position - origin + index], _CODES[ref[index]]
+        at_n |= base == N
+        if base != written and base != N and written != N:
+            return WRONG_REF
+    if at_n:
+        return AT_N
+    first, ref_end, alt_end = 0, len(ref), len(alt)
+    while (
+        ref_end and alt_end and bases[position - origin + ref_end - 1] == _CODES[alt[alt_end - 1]]
+    ):
+        ref_end, alt_end = ref_end - 1, alt_end - 1
+    while first < min(ref_end, alt_end) and bases[position - origin + first] == _CODES[alt[first]]:
+        first += 1
+    if len(alt) == 0 or max(ref_end, alt_end) == first:  # no change at all
+        return SYMBOLIC
+    if max(ref_end, alt_end) - first > MAX_LENGTH:
+        return TOO_LONG
+    for index in range(first, alt_end):
+        inserted[index - first] = _CODES[alt[index]]
+    set_allele(
+        allele, bases, origin, position + first, ref_end - first, inserted[: alt_end - first]
+    )
+    return USABLE
+
+
+def plain(records: Array) -> Array:
+    """The ALLELE part of records that have more fields."""
+    alleles = np.empty(len(records), ALLELE)
+    for name, _ in ALLELE_FIELDS:
+        alleles[name] = records[name]
+    return alleles
+
+
+def vcf_positions(alleles: Array) -> Array:
+    """Each allele's POS, 0-based: an indel's is the base before it, or 0 at a contig's start."""
+    anchored = (alleles["deleted"] == 0) | (alleles["inserted"] == 0)
+    return np.maximum(alleles["position"].astype(np.int64) - anchored, 0)
+
+
+def spell(
+    reference: Reference, contig: int, alleles: Array, ref_ends: Array | None = None
+) -> tuple[Text, Text]:
+    """Each allele's REF and ALT. `ref_ends` lengthens both, so that alleles can share one REF.
+
+    A reference letter other than A, C, G or T is written as N.
+    """
+    starts = vcf_positions(alleles)
+    ends = np.maximum(alleles["position"].astype(np.int64) + alleles["deleted"], starts + 1)
+    ends += (alleles["position"] == 0) & (alleles["inserted"] == 0)  # anchored on the right
+    ends = ends if ref_ends is None else np.maximum(ends, ref_ends)
+    origin = int(starts.min()) if len(alleles) else 0
+    bases = reference.fetch(contig, origin, int(ends.max(initial=origin)))
+    codes = concat(Text(bases, starts - origin, ends - origin))
+    refs = Text(_LETTERS[codes.data], codes.starts, codes.ends)
+    lengths = refs.lengths + alleles["inserted"] - alleles["deleted"]
+    alts = Text.packed(np.empty(lengths.sum(), np.uint8), lengths)
+    _spell_alts(alts.data, plain(alleles), bases, origin, starts - origin, ends - origin)
+    return refs, alts
+
+
+@kernel
+def _spell_alts(
+    out: Array, alleles: Array, bases: Array, origin: int, starts: Array, ends: Array
+) -> None:
+    cursor = 0
+    for row in range(len(alleles)):
+        allele = alleles[row]
+        for index in range(starts[row], allele["position"] - origin):
+            out[cursor] = _LETTERS[bases[index]]
+            cursor += 1
+        for index in range(allele["inserted"]):
+            out[cursor] = _LETTERS[inserted_base(allele, index)]
+            cursor += 1
+        for index in range(allele_end(allele) - origin, ends[row]):
+            out[cursor] = _LETTERS[bases[index]]
+            cursor += 1

@@ -1,0 +1,1 @@
+"""Getting bytes in and out safely, here or at a URL."""

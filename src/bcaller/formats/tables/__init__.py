@@ -1,0 +1,1 @@
+"""Columns of text, and the tables that people save."""

@@ -1,0 +1,1 @@
+"""Priors over how much of each haplotype each sample has."""

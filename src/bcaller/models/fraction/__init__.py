@@ -1,0 +1,1 @@
+"""Any fraction of the molecules: tumours, mosaics, mixed infections and pools."""

@@ -1,0 +1,1 @@
+"""Whole copies: genotypes at any ploidy, for one sample or a cohort."""

@@ -1,0 +1,1 @@
+"""Read filters, columns, and the one loop over windows."""

@@ -1,0 +1,54 @@
+"""A sample's error rates, as the Phred costs that kernels add up."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bcaller.native.jit import Array, Record, inline
+from bcaller.pileup.alignments import BEST_MAPPING_QUALITY
+from bcaller.pileup.repeats import MAX_COPIES, MAX_UNIT
+
+MIN_VOTE = 3  # a fragment counts for an allele if it prefers it by this much
+MAX_FRAGMENT_COST = 50  # no one fragment is trusted further: it may be a chimera or a PCR error
+
+# What a fragment says at most, by its mapping quality.
+MAPPING_CAPS = np.minimum(np.arange(BEST_MAPPING_QUALITY + 1) + 2, MAX_FRAGMENT_COST)
+PROBABILITIES = 10.0 ** (-np.arange(MAX_FRAGMENT_COST + 1) / 10)
+
+
+class ErrorModel(NamedTuple):
+    base_costs: Array  # int16 [kind, base read, quality]: the cost of that base being wrong
+    gap_costs: Array  # int16 [unit, copies]: the cost of a read gaining or losing one unit
+    artefacts: float  # how common they are, relative to the table in `models.genotype.artefacts`
+    duplicated_depth: float  # where a collapsed duplication becomes likely; inf if depth is uneven
+
+
+def build_error_model(
+    base_errors: Array,
+    damage: Array,
+    indel_errors: Array,
+    artefacts: float,
+    duplicated_depth: float,
+) -> ErrorModel:
+    """From rates by quality, extra rates by [kind, base read], and rates by [unit, copies]."""
+    odds = (1 - base_errors) / (base_errors / 3 + damage[:, :, None])
+    base_costs = np.zeros((4, 5, len(base_errors)), np.int16)  # an N costs nothing
+    base_costs[:, :4] = np.maximum(np.rint(10 * np.log10(odds)), MIN_VOTE)
+    gap_costs = np.rint(10 * np.log10((1 - indel_errors) / (indel_errors / 2))).astype(np.int16)
+    return ErrorModel(base_costs, gap_costs, artefacts, duplicated_depth)
+
+
+@inline
+def gap_extension(unit: int) -> int:
+    """The cost of each further base of a gap, so that a further unit costs about the same."""
+    return max(9 // unit, 2)
+
+
+@inline
+def indel_cost(model: ErrorModel, row: Record) -> int:
+    """The cost of a read showing this indel by error."""
+    unit, size = max(row["repeat_unit"], 1), row["deleted"] + row["inserted"]
+    copies = min(row["repeat_length"] // unit, MAX_COPIES)
+    if unit > MAX_UNIT or copies < 2:
+        unit, copies = 1, 1
+    return model.gap_costs[unit, copies] + gap_extension(unit) * max(size - unit, 0)
