@@ -57,11 +57,11 @@ workflow CALL_SAMPLES {
     def ploidyFiles = ['par', 'haploid_regions'].collect { name -> stageable(inputFile(name, settings[name])) }
     def listed = settings.alleles ? withVcfIndex(inputFile('alleles', settings.alleles)) : []
     def alleles = [listed.take(1), listed.drop(1)]
-    def calling = flags(settings, ['model', 'min_probability', 'ploidy', 'callable_depth'])
+    def calling = flags(settings, ['model', 'min_probability', 'ploidy', 'callable_depth', 'merge_nearby'])
     def scoring = flags(settings, ['region'])
     def profiling = flags(
         settings + [whole_genome: !settings.region && !regions],
-        ['model', 'region', 'whole_genome', 'min_mapping_quality', 'keep_duplicates', 'default_base_quality'],
+        ['model', 'ploidy', 'region', 'whole_genome', 'min_mapping_quality', 'keep_duplicates', 'default_base_quality'],
     )
 
     INPUTS(settings)
@@ -78,7 +78,7 @@ workflow CALL_SAMPLES {
     toCount = reads
         .join(PROFILE(reads, reference, stageable(inputFile('primers', settings.primers)), regions, profiling, versions))
         .combine(plan.flatMap { shards -> shards.count.values().toList() })
-    counts = COUNT(toCount, prior, reference, alleles, plan.map { shards -> shards.targets }, flags(settings, ['model']), 'counts').counts
+    counts = COUNT(toCount, prior, reference, alleles, plan.collect { shards -> shards.targets }, flags(settings, ['model', 'ploidy']), 'counts').counts
 
     evidence = WITH_NORMALS(byCallShard(counts, plan), normalNames(settings)).combine(INPUTS.out.sexes, by: 0)
     parts = CALL(evidence, prior, reference, ploidyFiles, calling, settings.subMap(['gvcf', 'callable']))
@@ -144,13 +144,13 @@ workflow CALL_JOINTLY {
     else {
         // By count shard, since alleles just outside the regions bear on the calls inside.
         own = counts.combine(plan).map { sample, counted, parquet, shards -> [sample, shards.count[counted], [parquet]] }
-        found = LIST_ALLELES(acrossSamples(own, cohort), prior, reference, ploidyFiles, flags(settings, ['ploidy']))
+        found = LIST_ALLELES(acrossSamples(own, cohort), prior, reference, ploidyFiles, flags(settings, ['model', 'min_probability', 'ploidy']))
         union = GATHER_ALLELES(byKind(found, plan.map { shards -> shards.count.size() }), reference)
             .collect { _cohort, _kind, indexed -> indexed }
-        complete = RECOUNT(toCount, prior, reference, union, plan.map { shards -> shards.targets }, '', 'joint_counts').counts
+        complete = RECOUNT(toCount, prior, reference, union, plan.collect { shards -> shards.targets }, flags(settings, ['model', 'ploidy']), 'joint_counts').counts
     }
 
-    options = flags(settings + [variants_only: !settings.alleles], ['ploidy', 'variants_only'])
+    options = flags(settings + [variants_only: !settings.alleles], ['model', 'min_probability', 'ploidy', 'merge_nearby', 'variants_only'])
     parts = CALL_COHORT(acrossSamples(byCallShard(complete, plan), cohort), prior, reference, ploidyFiles, options)
     calls = GATHER_COHORT(byKind(parts, plan.map { shards -> shards.needs.size() }), reference)
         .map { _cohort, _kind, indexed -> [indexed] }

@@ -5,17 +5,20 @@ process CHECK_SAMPLESHEET {
 
     input:
     path sheet, stageAs: 'input/*'
+    val modelOptions
 
     output:
-    path 'samples.json'
+    tuple path('samples.json'), path('model.json')
 
     script:
     """
+    bcaller-models -o model.json ${modelOptions}
     bcaller-samplesheet -o samples.json ${sheet}
     """
 
     stub:
     """
+    bcaller-models -o model.json ${modelOptions}
     bcaller-samplesheet -o samples.json ${sheet}
     """
 }

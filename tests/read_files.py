@@ -8,8 +8,8 @@ import pysam
 
 from bcaller.formats.bam.reads import ReadsFile
 from bcaller.formats.genome.regions import Span
-from bcaller.pileup.alignments import align
-from bcaller.pileup.filters import ReadFilters, selection
+from bcaller.pileup.alignments import select_reads
+from bcaller.pileup.filters import ReadFilters, SampleReads
 
 PAIRED, PROPER, REVERSE, FIRST, SECOND = 0x1, 0x2, 0x10, 0x40, 0x80
 
@@ -38,7 +38,9 @@ def write_reads(path, contigs, reads, groups=(), fasta=None, options=(), index="
                 {"SN": name, "LN": bases if isinstance(bases, int) else len(bases)}
                 for name, bases in contigs.items()
             ],
-            "RG": [{"ID": group, "SM": sample} for group, sample in dict(groups).items()],
+            "RG": [
+                {"ID": group, "SM": sample, "LB": group} for group, sample in dict(groups).items()
+            ],
         }
     )
     how = {"reference_filename": str(fasta), "format_options": list(options)} if fasta else {}
@@ -72,7 +74,9 @@ def aligned(path, reference):
     stream = reads.stream(Span(0, 0, reference.lengths[0]))
     while not stream.finished:
         stream.read_batch()
-    return align(stream.data, stream.records, selection(reads, "", ReadFilters(), 0))[0]
+    return select_reads(
+        stream.data, stream.records, SampleReads([reads], "", ReadFilters()).selection(0)
+    )[0]
 
 
 def other_base(base, step=1):

@@ -157,4 +157,6 @@ def test_any_sample(genome, design, model, prior):
             )
             sample = write_sample(genome, lines + sequenced(rng, elsewhere, "far"), suffix)
             again = calls_of(genome, model, [*options, sample])
-            assert {variant: genotype for variant, (genotype, _) in again.items()} == genotypes
+            # The beta model's cut-off moves with the mean depth, and decides its weakest records.
+            for variant in truth if model == "beta" else again | genotypes:
+                assert again.get(variant, [None])[0] == genotypes.get(variant)

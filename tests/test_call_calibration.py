@@ -45,7 +45,6 @@ def test_gq_is_within_a_factor_of_two(genome, with_prior):
     for low, high in BINS:
         chosen = (low <= qualities) & (qualities < high)
         expected, seen = stated[chosen].sum(), wrong[chosen].sum()
-        print(low, expected, seen)
         if expected >= 15:
             assert expected / 2 <= seen <= 2 * expected, f"GQ {low} to {high}"
             judged += 1

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bcaller.models.frequencies import INBREEDING, Frequencies
-from bcaller.models.genotype.cohort_prior import SUPPORT, cohort_factors
+from bcaller.models.genotype.cohort_prior import Support, cohort_factors
 
 
 def chance_of(genotypes, alts, refs):
@@ -31,8 +31,8 @@ def chance_of(genotypes, alts, refs):
 @given(st.integers(0, 10**6), st.integers(2, 4), st.sampled_from([(0, 0), (0, 50), (3, 20)]))
 def test_each_sample_gets_the_others_evidence(seed, size, panel):
     likelihoods = 10 ** np.random.default_rng(seed).uniform(-5, 0, (size, 3))
-    samples = np.zeros((size, 1), SUPPORT)
-    samples["likelihoods"][:, 0], samples["ploidy"] = likelihoods, 2
+    none = np.zeros(1, np.int64)
+    samples = [Support(none, own[None], none + 2, none, none) for own in likelihoods]
     known = Frequencies(*np.array([[3e-4], [panel[0]], [panel[1]], [0]]))
     shape = panel[0] + 3e-4, panel[1] - panel[0] + 1
     weights = np.zeros(3)

@@ -1,13 +1,15 @@
 """The same records by every route, on a simulated data set."""
 
 import itertools
+from functools import partial
 
 import pysam
 import pytest
 from planted import Genome, genotypes, lines, records
 
-from bcaller.call import run
-from bcaller.evidence.schema import GRID
+from bcaller.call import cohort
+from bcaller.count.counter import CountOptions
+from bcaller.pileup.blocks import GRID
 from bcaller.simulate.dataset import SimulationOptions, simulate
 
 LENGTH = 70_000
@@ -20,6 +22,12 @@ def genome(tmp_path_factory):
     made = Genome(folder, None, folder / "reference.fa")
     made.bams = sorted(folder.glob("*.bam"))
     made.prior = made.run("prior", folder / "population.vcf.gz")
+    made.cram, made.lanes = made.path(".cram"), [made.path(".bam"), made.path(".bam")]
+    whole, (first, second) = str(made.bams[0]), map(str, made.lanes)
+    pysam.view("-C", "-T", str(made.fasta), "-o", str(made.cram), whole, catch_stdout=False)
+    pysam.view("-s", "1.5", "-o", first, "-U", second, whole, catch_stdout=False)
+    for path in (made.cram, first, second):
+        pysam.index(str(path))
     return made
 
 
@@ -28,9 +36,19 @@ def prior(request, genome):
     return ["--prior", genome.prior] * request.param
 
 
-@pytest.fixture(params=["genotype", "beta"])
+MODELS = {
+    "genotype": [],
+    "haploid": ["--ploidy", 1],
+    "hexaploid": ["--ploidy", 6],
+    "pool": ["--ploidy", 40],
+    "beta": ["--model", "beta"],
+    "low-frequency": ["--model", "low-frequency"],
+}
+
+
+@pytest.fixture(params=MODELS)
 def options(request, prior):
-    return [*prior, "--model", request.param]
+    return [*prior, *MODELS[request.param]]
 
 
 def shards(genome, cuts):
@@ -55,29 +73,39 @@ def awkward_cuts(genome, vcf):
     return [*deletions[:1], *phased[-1:], found[len(found) // 2].pos - 1]
 
 
-def test_shards_and_counts_change_nothing(genome, options):
+def test_every_model_gives_the_same_records_by_every_route(genome, options, monkeypatch):
+    """Shards, reads or counts, BAM or CRAM, one file or two, threads, and sizes of batches."""
     bam = genome.bams[0]
     whole = genome.run("call", bam, *options)
     expected, parts = lines(whole), shards(genome, awkward_cuts(genome, whole))
     assert len(expected) > 80
-    counts = [genome.run("count", bam, *options, *part) for part in parts]
+
+    def in_shards(inputs, cuts):
+        return [
+            line for part in cuts for line in lines(genome.run("call", *inputs, *options, *part))
+        ]
+
+    model = options[2 * ("--prior" in options) :]
+    profile = ["--profile", genome.run("profile", bam, *model)]
+    counts = [genome.run("count", bam, *options, *profile, *part) for part in parts]
     assert lines(genome.run("call", *counts[::-1], *options)) == expected
-    assert [
-        line for each in counts for line in lines(genome.run("call", each, *options))
-    ] == expected
-    for inputs, cut in (([bam], parts), (counts, shards(genome, [20_001, 50_003]))):
-        pieces = [lines(genome.run("call", *inputs, *options, *part)) for part in cut]
-        assert list(itertools.chain(*pieces)) == expected
+    assert in_shards([], [[each] for each in counts]) == expected
+    assert in_shards([bam, *profile], parts) == expected
+    assert in_shards(counts, shards(genome, [20_001, 50_003])) == expected
+    assert lines(genome.run("call", genome.cram, *options)) == expected
+    assert lines(genome.run("call", *genome.lanes, *options)) == expected
+    monkeypatch.setattr(cohort, "CountOptions", partial(CountOptions, batch_bytes=20_000))
+    assert lines(genome.run("call", bam, *options, *profile, "--threads", 2)) == expected
 
 
-def test_threads_chunks_and_cram_change_nothing(genome, options, monkeypatch):
-    bam, cram = genome.bams[0], genome.path(".cram")
-    expected = lines(genome.run("call", bam, *options))
-    pysam.view("-C", "-T", str(genome.fasta), "-o", str(cram), str(bam), catch_stdout=False)
-    pysam.index(str(cram))
-    assert lines(genome.run("call", cram, *options)) == expected
-    monkeypatch.setattr(run, "CHUNK", 32 * GRID)
-    assert lines(genome.run("call", bam, *options, "--threads", 2)) == expected
+@pytest.mark.parametrize("model", ["genotype", "low-frequency"])
+def test_nearby_changes_are_merged_alike_in_shards(genome, model):
+    options = [genome.bams[0], "--model", model, "--merge-nearby", 20]
+    merged, apart = genome.call(*options), genome.call(*options[:3])
+    joined = [each for each in merged if each[:5] not in {one[:5] for one in apart}]
+    assert 0 < len(joined) <= len(apart) - len(merged)
+    parts = shards(genome, [each.pos for each in joined[:2]])
+    assert [each for part in parts for each in genome.call(*options, *part)] == merged
 
 
 def test_a_messy_bed_owns_the_records_whose_pos_it_holds(genome):
@@ -106,7 +134,9 @@ def test_the_gvcf_is_the_same_from_counts_and_from_shards_on_the_grid(genome, pr
     assert list(itertools.chain(*pieces)) == lines(gvcf)
 
 
-def test_a_cohort_from_reads_equals_count_alleles_count_call(genome, prior):
+@pytest.mark.parametrize("model", ["genotype", "hexaploid", "low-frequency"])
+def test_a_cohort_from_reads_equals_count_alleles_count_call(genome, prior, model):
+    prior = [*prior, *MODELS[model]]
     joint = genome.run("call", *genome.bams, *prior)
     parts = shards(genome, awkward_cuts(genome, joint)[:2])
     first = [genome.run("count", bam, *prior) for bam in genome.bams]

@@ -82,7 +82,7 @@ def test_bad_mpileup_vcfs_are_refused(genome, capsys):
         ([(*VARIANT, 14, "8")], "whole AD"),
     ):
         assert cause in genome.refusal(capsys, pileup(genome, rows), "--model", "beta")
-    assert "is a VCF" in genome.refusal(capsys, pileup(genome, [good]))
+    assert "use --model beta" in genome.refusal(capsys, pileup(genome, [good]))
 
 
 def test_counts_that_do_not_fit_are_refused(genome, capsys):
@@ -101,8 +101,8 @@ def test_counts_that_do_not_fit_are_refused(genome, capsys):
         ([left, "--keep-duplicates"], "counted already"),
         ([left, "-r", "chr1:3000-4000"], "none of the regions"),
         ([left, genome.run("count", other)], "other regions"),
-        ([bam, bam], "second file of sample s"),
-        ([bam, other, "--model", "beta"], "one sample at a time"),
+        ([bam, bam], "is given twice"),
+        ([bam, other, "--model", "beta"], "beta and several samples"),
         ([bam, other, "--gvcf", genome.path(".vcf.gz")], "is for one sample"),
         ([bam, "--callable", bam], "is also an input"),
     ):

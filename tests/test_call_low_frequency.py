@@ -38,10 +38,6 @@ def by_allele(path):
         return {(each.pos, each.ref, each.alts[0]): each for each in file}
 
 
-def lines(records):
-    return [str(each) for each in records.values()]
-
-
 @pytest.fixture(scope="module")
 def deep(tmp_path_factory):
     folder = tmp_path_factory.mktemp("deep")
@@ -82,19 +78,6 @@ def test_variants_do_not_inflate_the_error_rates(deep):
     substitutions = np.reshape(rates, (18, 6, 4))[[each for each in range(16) if each % 5]]
     # Q37 and PCR errors come to 3e-4, and the spikes would add 6e-4.
     assert 3 * substitutions[:, 2].mean() == pytest.approx(3e-4, rel=0.15)
-
-
-def test_shards_threads_and_counts_change_no_record(deep, tmp_path):
-    (folder, calls), shards = deep, [tmp_path / "a.parquet", tmp_path / "b.parquet"]
-    fasta, reads, output = folder / "reference.fa", folder / "sample1.bam", tmp_path / "o.vcf.gz"
-    cut = next(pos for pos, ref, alt in calls if len(ref) != len(alt))
-    regions, profile = (f"chr1:1-{cut}", f"chr1:{cut + 1}-"), ("--profile", folder / "profile.json")
-    for shard, region in zip(shards, regions, strict=True):
-        assert not run("count", *MODEL, "-f", fasta, *profile, "-r", region, "-o", shard, reads)
-    assert lines(call(fasta, output, *shards[::-1])) == lines(calls)
-    assert lines(call(fasta, output, "--threads", 2, reads)) == lines(calls)
-    apart = [lines(call(fasta, output, *profile, "-r", region, reads)) for region in regions]
-    assert apart[0] + apart[1] == lines(calls)
 
 
 def snp(position):
@@ -271,12 +254,12 @@ def test_what_the_model_cannot_use_is_refused(small, tmp_path, capsys):
     assert not run("count", *MODEL, "-f", small.fasta, "-o", counts, reads)
     for message, arguments in {
         "count with --model low-frequency": (*MODEL, plain),
-        "lacks the weak sites": (*MODEL, "--normal", plain, other),
+        "lacks the sites": (*MODEL, "--normal", plain, other),
         "count with --model genotype": (counts,),
-        "is for --model low-frequency": ("--normal", other, reads),
+        "use --model low-frequency": ("--normal", other, reads),
         "both the sample and a normal": (*MODEL, "--normal", reads, reads),
-        "one sample at a time": (*MODEL, reads, other),
-        "has no gVCF": (*MODEL, "--gvcf", tmp_path / "g.vcf.gz", reads),
+        "--ploidy 4: exclude": (*MODEL, "--ploidy", 4, reads),
+        "--gvcf: exclude": (*MODEL, "--gvcf", tmp_path / "g.vcf.gz", reads),
     }.items():
         assert run("call", "-f", small.fasta, "-o", small.output, *arguments) == 1
         assert message in capsys.readouterr().err

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from read_files import REVERSE, SECOND, odd_reads, operations, write_reads
 
-from bcaller.count.deep_counter import DeepCounter, parts
+from bcaller.count.parts import cut_into_parts
+from bcaller.count.survey import stated_model
 from bcaller.formats.bam.reads import ReadsFile
 from bcaller.formats.genome.reference import Reference
 from bcaller.formats.genome.regions import Regions
@@ -18,8 +19,10 @@ from bcaller.models.fraction.fit import fit_noise
 from bcaller.models.fraction.hypotheses import Curves
 from bcaller.models.fraction.likelihoods import MAX_ERROR, Errors
 from bcaller.models.fraction.posteriors import posteriors
-from bcaller.pileup.filters import ReadFilters
+from bcaller.pileup.filters import ReadFilters, SampleReads
 from bcaller.pileup.tallies import BOTH_MATES, CELLS, QUALITY_EDGES, STRATA
+from bcaller.pileup.votes import tally
+from bcaller.pileup.windows import Layout, windows
 
 LENGTH = 3000
 
@@ -70,37 +73,18 @@ def test_each_fragment_votes_once_in_its_cell(tmp_path, seed):
             best = BOTH_MATES if len(votes) == 2 and max(classes) < 3 else max(classes)
             expected[position, best * 4 + kinds[0], "ACGT".index(bases[0])] += 1
     counted = np.zeros_like(expected)
-    for tallies in DeepCounter(file, "", ReadFilters()).tallies(Regions([(0, 0, LENGTH)])):
+    sample = SampleReads([file], "", ReadFilters())
+    for window in windows(sample, Regions([(0, 0, LENGTH)]), stated_model(), Layout(0, 0, 1024)):
+        tallies = tally(window.pileup, *window.span[1:])
         counted[tallies.positions] = tallies.bases[:, :CELLS]
     assert expected[:, BOTH_MATES * 4 :].sum() > 100
     assert (counted == expected).all()
 
 
-@pytest.mark.parametrize(("batch_bytes", "cell"), [(2000, LENGTH), (1 << 22, 137)])
-def test_batches_and_regions_change_no_count(tmp_path, batch_bytes, cell):
-    file, whole = odd_sample(tmp_path, 5)[2], Regions([(0, 0, LENGTH)])
-
-    def counted(batch_bytes, cell):
-        counter = DeepCounter(file, "", ReadFilters(), batch_bytes)
-        found = [each for span in whole.cells(cell) for each in counter.tallies(Regions([span]))]
-        return (
-            [
-                pair
-                for each in found
-                for pair in zip(each.positions, each.bases.tolist(), strict=True)
-            ],
-            [(row["key"], row["counts"].tolist()) for each in found for row in each.indels],
-        )
-
-    columns, indels = counted(1 << 22, LENGTH)
-    assert len(indels) > 100
-    assert counted(batch_bytes, cell) == (columns, indels)
-
-
 @given(st.lists(st.tuples(st.integers(0, 1), st.integers(0, 200_000), st.integers(1, 50_000))))
 def test_parts_hold_each_base_once(spans):
     regions = Regions((contig, start, start + size) for contig, start, size in spans)
-    shares = parts(regions)
+    shares = cut_into_parts(regions, 1 << 20, threads=3)
     assert sum(each.bases for each in shares) == regions.bases
     assert list(Regions(span for each in shares for span in each)) == list(regions)
 

@@ -106,10 +106,10 @@ def test_ploidy_by_contig(tmp_path, options, expected):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--ploidy", 3], "--ploidy"),
+        (["--ploidy", 1001], "--ploidy"),
         (["--sex", "XXY"], "neither female nor male"),
         (["--sex", "nobody=male"], "names no sample"),
-        (["--model", "beta", "--ploidy", 1], "has no ploidy"),
+        (["--model", "beta", "--ploidy", 1], "beta and --ploidy 1: exclude"),
     ],
 )
 def test_unsupported_ploidy_is_refused(genome, capsys, options, cause):

@@ -6,7 +6,7 @@ import pytest
 from read_files import Read, aligned, read_from, write_reads
 from small_files import random_bases, write_fasta
 
-from bcaller.count.survey import _stated_model
+from bcaller.count.survey import stated_model
 from bcaller.formats.genome.alleles import inserted_base
 from bcaller.pileup.columns import scan
 from bcaller.pileup.indels import find_indels
@@ -28,7 +28,7 @@ def events_of(folder, sequence, reads):
     alignments = aligned(write_reads(folder / "s.bam", {"chr1": sequence}, reads), reference)
     bases = reference.fetch(0, -500, len(sequence) + 500)
     found = [[] for _ in reads]
-    for event in find_indels(alignments, scan(alignments, bases, -500, _stated_model())):
+    for event in find_indels(alignments, scan(alignments, bases, -500, stated_model())):
         new = "".join("ACGT"[inserted_base(event, at)] for at in range(event["inserted"]))
         found[event["read"]].append((event["position"], event["deleted"], new))
     return found

@@ -13,12 +13,15 @@ from bcaller.count.counter import Counter, CountOptions
 from bcaller.count.wanted import Requests, wanted_alleles
 from bcaller.evidence import schema
 from bcaller.evidence.profile import read_profile
-from bcaller.evidence.schema import GRID, ROW
 from bcaller.evidence.storage import CountsFile
 from bcaller.formats.bam import reads as reads_module
 from bcaller.formats.bam import record_stream
 from bcaller.formats.bam.reads import ReadsFile
 from bcaller.formats.genome.regions import Regions, Span
+from bcaller.haplotypes.rows import REALIGNED, ROW
+from bcaller.models.catalogue import MODEL_NAMES, load_model
+from bcaller.pileup.blocks import GRID
+from bcaller.pileup.filters import SampleReads
 
 LENGTH = 12 * GRID + 77
 
@@ -91,46 +94,54 @@ def sample(request, tmp_path_factory):
     ]
     alleles = write_vcf(folder / "asked", vcf_text({"chr1": LENGTH}, asked))
     profile = folder / "profile.json"
-    assert main(["profile", "-f", str(reference.path), "-o", str(profile), str(bam)]) == 0
+    given = ["--model", "low-frequency", "-f", reference.path, "-o", profile, bam]
+    assert main(["profile", *map(str, given)]) == 0
     return SimpleNamespace(
         reference=reference, bam=bam, cram=cram, profile=profile, alleles=alleles
     )
 
 
 def comparable(evidence):
-    """Each row with its locus's likelihoods, wherever they are kept, and then the blocks."""
-    rows, likelihoods, blocks = evidence
-    columns = [rows[name].tolist() for name in ROW.names if name != "pairs"]
-    sizes = rows["haplotypes"].astype(int) * (rows["haplotypes"].astype(int) + 1) // 2
-    costs = [
-        likelihoods[at : at + size].tobytes() for at, size in zip(rows["pairs"], sizes, strict=True)
+    """Each row with its locus's classes, wherever they are kept, then the blocks and tallies."""
+    rows, tallies = evidence.rows, evidence.tallies
+    columns = [rows[name].tolist() for name in ROW.names if not name.startswith("first_")]
+    classes = [
+        evidence.classes[row["first_class"] :][: row["classes"]].tobytes()
+        + evidence.costs[row["first_cost"] :][: row["classes"] * int(row["haplotypes"])].tobytes()
+        for row in rows
     ]
-    return [*zip(*columns, costs, strict=True), *blocks.tolist()]
+    indels = [(row["key"], row["counts"].tolist()) for row in tallies.indels]
+    packed = [each.tolist() for each in tallies[:-1]]
+    return [*zip(*columns, classes, strict=True), *evidence.blocks.tolist(), indels, packed]
 
 
 def region(start=0, end=LENGTH):
     return Regions(np.array([[0, start, min(end, LENGTH)]]))
 
 
-def counted(sample, path, cell=1 << 20, asked=False, **options):
-    reads = ReadsFile(path, sample.reference)
-    counter = Counter(reads, read_profile(sample.profile), CountOptions(**options))
+def counted(sample, path, model, cell=1 << 20, asked=False, **options):
+    model, profile = load_model(model, 2), read_profile(sample.profile)
+    reads = SampleReads([ReadsFile(path, sample.reference)], profile.sample, profile.filters)
+    options = CountOptions(
+        all_columns=True, screen=model.screen(sample.reference, profile), **options
+    )
+    counter = Counter(reads, profile, model.needs, options)
     requests, parts = Requests(sample.alleles, sample.reference, None), []
     for start in range(0, LENGTH, cell):
-        span, part = Span(0, start, min(start + cell, LENGTH)), region(start, start + cell)
-        wanted = wanted_alleles(span, None, requests.alleles_for(span) if asked else None)
-        parts.append(counter.count(part, part, wanted))
-    evidence = schema.concatenate([part.evidence for part in parts])
-    return evidence, sum(part.fates for part in parts).tolist()
+        part = region(start, start + cell)
+        requested = requests.alleles_for(part.span) if asked else None
+        parts.append(
+            counter.count(part, part, wanted_alleles(part.span, counter.search, None, requested))
+        )
+    evidence = schema.merge([part.evidence for part in parts])
+    return evidence, sum(part.outcomes for part in parts).tolist()
 
 
 @pytest.mark.parametrize("asked", [False, True])
-@pytest.mark.parametrize("every_mismatch", [False, True])
-def test_windows_batches_and_format_change_nothing(sample, asked, every_mismatch, monkeypatch):
-    options = {"asked": asked, "every_mismatch": every_mismatch}
-    whole, fates = counted(sample, sample.bam, **options)
-    assert (whole.rows["flags"] & schema.REALIGNED != 0).sum() > 500
-    assert np.isfinite(whole.likelihoods).all()
+@pytest.mark.parametrize("model", MODEL_NAMES)
+def test_windows_batches_and_format_change_nothing(sample, asked, model, monkeypatch):
+    whole, outcomes = counted(sample, sample.bam, model, asked=asked)
+    assert (whole.rows["flags"] & REALIGNED != 0).sum() > 500
     for module in (reads_module, record_stream):
         monkeypatch.setattr(module, "STEP_BYTES", 500)
     for path, changes in (
@@ -139,52 +150,61 @@ def test_windows_batches_and_format_change_nothing(sample, asked, every_mismatch
         (sample.cram, {"cell": 3 * GRID}),
         (sample.cram, {"batch_bytes": 1}),
     ):
-        other, other_fates = counted(sample, path, **options, **changes)
+        other, other_outcomes = counted(sample, path, model, asked=asked, **changes)
         assert comparable(other) == comparable(whole)
-        assert other_fates == fates
+        assert other_outcomes == outcomes
 
 
 @pytest.mark.parametrize("asked", [False, True])
-def test_each_locus_has_one_name_and_its_own_likelihoods(sample, asked):
-    rows = counted(sample, sample.bam, asked=asked, every_mismatch=True)[0].rows
-    loci = set(zip(rows["locus"].tolist(), rows["pairs"].tolist(), strict=True))
+def test_each_locus_has_one_name_and_its_own_classes(sample, asked):
+    rows = counted(sample, sample.bam, "beta", asked=asked)[0].rows
+    loci = set(zip(rows["locus"].tolist(), rows["first_class"].tolist(), strict=True))
     assert len(loci) == len(np.unique(rows["locus"])) == (rows["key"] == rows["locus"]).sum()
     assert len(np.unique(rows["key"])) == len(rows)
 
 
 def stored(sample, output, *arguments):
     given = ["-f", sample.reference.path, "--profile", sample.profile, "--alleles", sample.alleles]
-    assert main(["count", *map(str, [*given, "--model", "beta", "-o", output, *arguments])]) == 0
+    assert main(["count", *map(str, [*given, "-o", output, *arguments])]) == 0
     return CountsFile(output, sample.reference)
 
 
-def test_parquet_holds_the_evidence_whatever_the_shards_and_threads(sample, tmp_path, monkeypatch):
-    whole, fates = counted(sample, sample.bam, asked=True, every_mismatch=True)
-    monkeypatch.setattr("bcaller.count.run.CHUNK", 2 * GRID)
+@pytest.mark.parametrize("model", ["beta", "low-frequency"])
+def test_parquet_holds_the_evidence_whatever_the_shards_and_threads(
+    sample, model, tmp_path, monkeypatch
+):
+    whole, outcomes = counted(sample, sample.bam, model, asked=True)
+    monkeypatch.setattr("bcaller.count.parts._SMALLEST", 2 * GRID)
     monkeypatch.setattr("bcaller.evidence.storage._MIN_GROUP_ROWS", 1500)
-    threaded = stored(sample, tmp_path / "all.parquet", "--threads", 2, sample.cram)
+    threaded = stored(
+        sample, tmp_path / "all.parquet", "--model", model, "--threads", 2, sample.cram
+    )
     assert comparable(threaded.evidence(region())) == comparable(whole)
-    assert list(threaded.fates.values()) == fates
+    assert list(threaded.outcomes.values()) == outcomes
     assert len(threaded.requests(Span(0, 0, LENGTH)).positions) == 500
 
     totals = 0
     for start, end in ((0, 1000), (1000, 6151), (6151, LENGTH)):
         shard = stored(
-            sample, tmp_path / f"{start}.parquet", f"-rchr1:{start + 1}-{end}", sample.bam
+            sample,
+            tmp_path / f"{start}.parquet",
+            "--model",
+            model,
+            f"-rchr1:{start + 1}-{end}",
+            sample.bam,
         )
         part = region(start, end)
         assert comparable(shard.evidence(part)) == comparable(whole.within(part))
-        totals += np.array(list(shard.fates.values()))
-    assert totals.tolist() == fates
+        totals += np.array(list(shard.outcomes.values()))
+    assert totals.tolist() == outcomes
 
 
 def test_profile_is_the_same_for_cram_and_threads(sample, tmp_path, monkeypatch):
-    monkeypatch.setattr("bcaller.count.survey.BUDGET", 200_000)  # less than the file holds
-    monkeypatch.setattr("bcaller.count.places.BUDGET", 600_000)
+    monkeypatch.setattr("bcaller.count.places.BUDGET", 200_000)  # less than the file holds
     texts = set()
     for path, threads in ((sample.bam, 1), (sample.bam, 3), (sample.cram, 1), (sample.cram, 2)):
         given = ["-f", sample.reference.path, "-o", tmp_path / "p.json", "--threads", threads, path]
-        assert main(["profile", *map(str, given)]) == 0
+        assert main(["profile", "--model", "low-frequency", *map(str, given)]) == 0
         texts.add((tmp_path / "p.json").read_text())
     assert len(texts) == 1
     assert (

@@ -10,12 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from small_files import random_bases
 
-from bcaller.evidence.schema import ROW
 from bcaller.formats.genome.alleles import inserted_base, set_allele
 from bcaller.formats.genome.reference import encode
 from bcaller.haplotypes import banded
 from bcaller.haplotypes.chains import cut_long_chains
-from bcaller.haplotypes.normalize import respell
+from bcaller.haplotypes.normalize import normalize_haplotype
+from bcaller.haplotypes.rows import ROW
 from bcaller.native.lanes import INFINITE, LANES
 from bcaller.pileup.columns import Columns
 from bcaller.pileup.repeats import MAX_COPIES, MAX_UNIT, describe_repeats, find_repeats
@@ -27,7 +27,7 @@ def compiled(helper):
     return numba.njit(lambda *arguments: helper(*arguments))
 
 
-align_sheet, repeats_of, cut = map(compiled, (banded.align_sheet, find_repeats, cut_long_chains))
+align, repeats_of, cut = map(compiled, (banded.align, find_repeats, cut_long_chains))
 
 
 def slow_alignment(read, haplotype, first, width):
@@ -56,17 +56,20 @@ def slow_alignment(read, haplotype, first, width):
 
 @settings(max_examples=40)
 @given(seeds, st.integers(1, 12), st.integers(1, 7), st.integers(0, 3))
-def test_align_sheet(seed, rows, width, first):
+def test_align(seed, rows, width, first):
     rng, shape = np.random.default_rng(seed), (2, rows, LANES)
     edges = np.where(rng.random((2, *shape)) < 0.85, INFINITE, rng.integers(0, 90, (2, *shape)))
     edges[0, :, 0, 1:], edges[1, :, -1, 1:] = 0, 0
-    sheet = np.stack([rng.integers(0, 3, shape), rng.integers(0, 45, shape), *edges], axis=2)
+    packed = np.stack([rng.integers(0, 3, shape), rng.integers(0, 45, shape), *edges], axis=2)
     haplotype = rng.integers([0, 10, 1], [3, 45, 10], (first + rows + width, 3))
     scratch, costs = np.empty(2 * (width + 1) * LANES, np.int16), np.empty(2 * LANES, np.int16)
-    align_sheet(sheet.astype(np.int16), haplotype.astype(np.int16), first, width, scratch, costs)
+    in_lanes, filled = np.repeat(haplotype[:, :, None], LANES, 2), np.tile([0, rows], (2, 1))
+    align(
+        packed.astype(np.int16), filled, in_lanes.astype(np.int16), (first, width), scratch, costs
+    )
     assert costs.tolist() == [
         slow_alignment(group[:, :, lane].tolist(), haplotype.tolist(), first, width)
-        for group in sheet
+        for group in packed
         for lane in range(LANES)
     ]
 
@@ -120,8 +123,8 @@ def applied(bases, rows):
     return letters
 
 
-def test_respelling_keeps_the_sequence():
-    rng, spell, changed = random.Random(1), compiled(respell), 0
+def test_normalizing_keeps_the_sequence():
+    rng, spell, changed = random.Random(1), compiled(normalize_haplotype), 0
     for seed in range(1500):
         bases = encode(random_bases(400, seed, rng.choice(["AC", "ACGT"])))
         rows, count, reached = np.zeros(24, ROW), 0, 150

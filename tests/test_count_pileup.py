@@ -12,9 +12,11 @@ from read_files import aligned, as_pair, odd_reads, operations, read_from, write
 from small_files import random_bases, write_fasta
 
 from bcaller.cli.main import main
-from bcaller.evidence import schema
 from bcaller.evidence.storage import CountsFile
-from bcaller.pileup.columns import reference_blocks, scan
+from bcaller.haplotypes.rows import REALIGNED
+from bcaller.pileup import blocks
+from bcaller.pileup.alignments import KINDS
+from bcaller.pileup.columns import scan
 
 LENGTH = 3000
 
@@ -80,19 +82,17 @@ def test_every_mismatch_has_a_row_with_its_aligned_counts(sample):
 
 def test_votes_go_by_the_first_read_and_the_better_mate(sample):
     def support(reads, base):
-        costs = sample.model.base_costs[:, "ACGT".index(base)]
+        costs = sample.model.base_costs[0, :, "ACGT".index(base)]
         return max([0, *(costs[read.kind, read.quality] for read in reads if read.base == base)])
 
-    plain = [
-        row for row in sample.snps if row["haplotypes"] == 2 and not row["flags"] & schema.REALIGNED
-    ]
+    plain = [row for row in sample.snps if row["haplotypes"] == 2 and not row["flags"] & REALIGNED]
     assert len(plain) > 50
     for row in plain:
-        votes = {f"{side}_{kind}": 0 for side in ("ref", "alt") for kind in schema.KINDS}
+        votes = {f"{side}_{kind}": 0 for side in ("ref", "alt") for kind in KINDS}
         for reads in sample.pileup[row["pos"] - 1]:
             lead = support(reads, row["alt"]) - support(reads, row["ref"])
             if abs(lead) >= 3:
-                votes[f"{'alt' if lead > 0 else 'ref'}_{schema.KINDS[reads[0].kind]}"] += 1
+                votes[f"{'alt' if lead > 0 else 'ref'}_{KINDS[reads[0].kind]}"] += 1
         assert {name: row[name] for name in votes} == votes
         assert row["depth"] == len(sample.pileup[row["pos"] - 1])
 
@@ -113,7 +113,7 @@ def test_scan(sample, start, end):
             for read in reads:
                 noisy[at] |= (wrong := read.base != sample.sequence[position])
                 if wrong and (base := "ACGT".find(read.base)) >= 0:
-                    cost = sample.model.base_costs[read.kind, base, read.quality]
+                    cost = sample.model.base_costs[0, read.kind, base, read.quality]
                     mismatches[at, base] += min(cost, read.cap)
     columns = scanned(sample, start, end)
     assert columns.depths[:-1].tolist() == depths.tolist()
@@ -130,14 +130,14 @@ def test_reference_blocks(sample):
 
     def band(at):
         return (
-            sum(depths[at] >= edge for edge in schema.DEPTH_BANDS),
-            sum(confidence[at] >= edge for edge in schema.CONFIDENCE_BANDS),
-            at // schema.GRID,
+            sum(depths[at] >= edge for edge in blocks.DEPTH_BANDS),
+            sum(confidence[at] >= edge for edge in blocks.CONFIDENCE_BANDS),
+            at // blocks.GRID,
         )
 
     runs = [list(run) for key, run in groupby(range(7, LENGTH), band) if key[0]]
     expected = [(run[0], run[-1] + 1, depths[run].min(), confidence[run].min()) for run in runs]
-    assert reference_blocks(columns, 7, LENGTH).tolist() == expected
+    assert blocks.reference_blocks(columns, 7, LENGTH).tolist() == expected
 
 
 @pytest.mark.parametrize(("name", "pairs"), [("*", 0), ("same", 20)])

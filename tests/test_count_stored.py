@@ -54,6 +54,7 @@ def refused(capfd):
         {"artefacts": None},
         {"base_errors": [0.1]},
         {"damage": [[2] * 4] * 4},
+        {"read_groups": [{"name": "a"}]},
         {"filters": []},
         {"filters": {"min_mapping_quality": 5.5}},
         {"filters": {"keep_duplicates": "no"}},
@@ -76,7 +77,7 @@ def test_not_a_profile(content, refused):
 
 
 def test_newer_profile(refused):
-    PROFILE.write_text(json.dumps({"format": "bcaller-profile", "version": 2}))
+    PROFILE.write_text(json.dumps({"format": "bcaller-profile", "version": 3}))
     refused("newer BCaller", "--profile", PROFILE, "s.bam")
 
 
@@ -90,7 +91,7 @@ def test_profile_of_another_sample_or_filter(refused):
 
 @pytest.mark.parametrize(
     ("metadata", "words"),
-    [('{"version": 2}', "newer BCaller"), ("{", "is corrupt"), ("[]", "is corrupt"), (None, "not")],
+    [('{"version": 3}', "newer BCaller"), ("{", "is corrupt"), ("[]", "is corrupt"), (None, "not")],
 )
 def test_counts_with_other_metadata(metadata, words, refused):
     table = pq.read_table(COUNTS).replace_schema_metadata(metadata and {"bcaller": metadata})

@@ -149,7 +149,7 @@ def test_failed_vcf_leaves_nothing(references, tmp_path):
     with pytest.raises(KeyError), vcf_writer(tmp_path / "calls.vcf.gz", references[0], ""):
         raise KeyError
     with pytest.raises(InputError, match=r"\.vcf\.gz"):
-        vcf_writer(tmp_path / "calls.vcf", references[0], "").__enter__()
+        vcf_writer(tmp_path / "calls.txt", references[0], "").__enter__()
     assert not list(tmp_path.iterdir())
 
 

@@ -21,15 +21,15 @@ PACKAGE = Path(jit.__file__).parents[1]
     [
         "import bcaller.formats.bam.records",
         "import os, bcaller.formats.bam.records as bam",
-        "from bcaller.formats import bam_records as bam",
-        "from bcaller.formats import bgzf as packing, bam_records",
-        "from bcaller.formats import (\n    bgzf,  # (blocks)\n    bam_records as bam,\n)",
-        "from bcaller.formats import bgzf, \\\n    bam_records",
+        "from bcaller.formats.bam import records as bam",
+        "from bcaller.formats.bam import index as finding, records",
+        "from bcaller.formats.bam import (\n    index,  # (bins)\n    records as bam,\n)",
+        "from bcaller.formats.bam import index, \\\n    records",
         "from bcaller.formats.bam.records import (\n    RECORD,\n)",
         "from bcaller.formats.bam.records import *",
-        "if True:\n    from bcaller.formats import bam_records",
-        "from ..formats import bam_records",
-        "from ..formats.bam_records import RECORD",
+        "if True:\n    from bcaller.formats.bam import records",
+        "from ..formats.bam import records",
+        "from ..formats.bam.records import RECORD",
     ],
 )
 def test_each_form_of_import_is_followed(line):
@@ -53,11 +53,12 @@ def test_the_package_s_imports_are_those_that_python_parses():
 
 def test_an_edit_behind_an_alias_recompiles(tmp_path):
     package = tmp_path / "bcaller"
-    package.mkdir()
-    for name in ("__init__.py", "native/jit.py", "stopping.py"):
-        shutil.copy(PACKAGE / name, package)
+    (package / "native").mkdir(parents=True)
+    for name in ("__init__.py", "native/__init__.py", "native/jit.py", "stopping.py"):
+        shutil.copy(PACKAGE / name, package / name)
     (package / "user.py").write_text(
-        "from bcaller import jit, sizes as other\n@jit.kernel\ndef size(): return other.SIZE\n"
+        "from bcaller import sizes as other\nfrom bcaller.native import jit\n"
+        "@jit.kernel\ndef size(): return other.SIZE\n"
     )
     script = (
         "import logging; logging.basicConfig(level=20); import bcaller.user as u; exit(u.size())"

@@ -251,11 +251,9 @@ def test_an_earlier_result_that_is_now_an_input_is_not_replaced(tmp_path, data):
         ("--population a.vcf b.vcf", "b.vcf: belongs to no parameter; quote a glob"),
         ("--input s.csv --fasta f.fa --prior p --population v", "exclude each other"),
         ("--input s.csv --fasta f.fa --prior p --haplotypes", "--haplotypes: applies to a new"),
-        ("--input s.csv --fasta f.fa --model beta --joint", "--model beta and --joint: exclude"),
         ("--input s.csv --fasta f.fa --context_filter 0.5", "--context_filter: needs --context or"),
         ("--gene_response r --gene_model normal", "--gene_response: needs --gene_features"),
         ("--prior https://key:s3/cret@127.0.0.1/p.h5", "--prior: is a URL with a query string or"),
-        ("--input s.csv --fasta f.fa --alleles v --gvcf", "--alleles and --gvcf: exclude"),
     ],
 )
 @pytest.mark.thorough

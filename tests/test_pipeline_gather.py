@@ -1,4 +1,5 @@
 import gzip
+import shutil
 
 import pysam
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from bcaller.cli.main import main
 from bcaller.formats.genome.reference import Reference
 from bcaller.formats.io import bgzf
-from bcaller.formats.vcf.writer import header_text
+from bcaller.formats.vcf.writer import header_text, provenance
 
 
 @pytest.fixture
@@ -25,11 +26,11 @@ def packed(*texts):
     return b"".join(bgzf.compress(text, level=9) for text in texts) + bgzf.END_OF_FILE
 
 
-def gather(tmp_path, *parts):
+def gather(tmp_path, *parts, name="all.vcf.gz"):
     paths = [tmp_path / f"part{number}.vcf.gz" for number in range(len(parts))]
     for path, part in zip(paths, parts, strict=True):
         path.write_bytes(part)
-    output = tmp_path / "out" / "all.vcf.gz"
+    output = tmp_path / "out" / name
     status = main(["gather", "-f", str(tmp_path / "ref.fa"), "-o", str(output), *map(str, paths)])
     return status, output
 
@@ -44,6 +45,36 @@ def test_parts_in_any_order_are_joined_without_recompressing(tmp_path, header):
     assert output.read_bytes().count(bgzf.END_OF_FILE) == 1
     with pysam.VariantFile(output) as vcf:
         assert [record.pos for record in vcf.fetch("z", 8998, 9000)] == [8999, 9000]
+
+
+def task_header(tmp_path, task, identity="abc"):
+    folder = tmp_path / task
+    folder.mkdir()
+    reference = Reference(shutil.copyfile(tmp_path / "ref.fa", folder / "ref.fa"))
+    prior = folder / f'",Identity={task}>.h5', identity
+    lines = provenance(reference, ["bcaller", "call", "-r", task], prior)
+    return header_text(reference, lines, []).encode()
+
+
+@pytest.mark.usefixtures("header")
+def test_each_task_has_its_own_command_and_paths_but_not_its_own_prior(tmp_path, capsys):
+    empty, late, early = (task_header(tmp_path, task) for task in ("empty", "late", "early"))
+    parts = packed(empty), packed(late, records("a", [1])), packed(early, records("z", [2]))
+    status, output = gather(tmp_path, *parts)
+    assert status == 0
+    assert gzip.decompress(output.read_bytes()) == early + records("z", [2]) + records("a", [1])
+    assert gather(tmp_path, *parts, packed(task_header(tmp_path, "other", "abd")))[0] == 1
+    assert "has another header" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["all.vcf", "all.bcf"])
+def test_parts_are_joined_in_other_formats(tmp_path, header, monkeypatch, name):
+    monkeypatch.setattr("bcaller.pipeline.gather._COPY_BYTES", 1000)
+    parts = packed(header, records("a", [2])), packed(header, records("z", range(1, 9000)))
+    status, output = gather(tmp_path, *parts, name=name)
+    assert status == 0
+    with pysam.VariantFile(output) as vcf:
+        assert [record.pos for record in vcf] == [*range(1, 9000), 2]
 
 
 def test_empty_parts_give_a_valid_empty_file(tmp_path, header):

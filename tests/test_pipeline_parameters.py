@@ -4,7 +4,8 @@ import importlib
 import json
 
 import click
-from nextflow_runs import ROOT, nextflow, pipeline, processes, succeeded, write_sheet
+import pytest
+from nextflow_runs import ROOT, nextflow, only_checked, pipeline, processes, succeeded, write_sheet
 
 SCHEMA = json.loads((ROOT / "nextflow_schema.json").read_text())
 PARAMETERS = {
@@ -13,7 +14,7 @@ PARAMETERS = {
 # Each parameter with a range or choices: the command that gets it, and its name there.
 OPTIONS = {
     **{name: ("call", name) for name in ("model", "ploidy", "min_probability", "callable_depth")},
-    "threads": ("call", "threads"),
+    **{name: ("call", name) for name in ("threads", "merge_nearby")},
     "window": ("prior", "window"),
     "min_mapping_quality": ("profile", "min_mapping_quality"),
     "default_base_quality": ("profile", "default_base_quality"),
@@ -27,12 +28,28 @@ OPTIONS = {
     "integration_lb": ("genes", "integration_lb"),
     "integration_ub": ("genes", "integration_ub"),
 }
-NUMBERS = ["-1", "0", "1", "2", "3", "5", "93", "94", "255", "256", "2147483647", "many"]
+NUMBERS = [
+    "-1",
+    "0",
+    "1",
+    "2",
+    "3",
+    "5",
+    "20",
+    "21",
+    "1000",
+    "1001",
+    "93",
+    "94",
+    "255",
+    "256",
+    "2147483647",
+    "many",
+]
 NUMBERS += ["0.5", ".5", "1.", "1.5", "1e-4", "1.0E-4"]
 LISTS = ["1,1,0", "3, 2", "2 1 1", "0,0", "1,2", "3,1,2", "1,1,1,1"]
 # What each needs beside it, so that only its value can be at fault.
 CONTEXT = {
-    "min_probability": {"model": "low-frequency"},
     "callable_depth": {"callable": True},
     "tumor_fraction": {"tumor_read_model": "reads.json"},
     **{name: {"context": True} for name in OPTIONS if name.startswith("context")},
@@ -67,7 +84,7 @@ def tool_takes(name, value):
     return option != "min_reads" or taken[0] > 0  # which the command checks itself
 
 
-def test_the_pipeline_and_the_tools_agree_on_every_value_and_on_the_models(tmp_path):
+def test_the_pipeline_and_the_tools_agree_on_every_value(tmp_path):
     limited = {name for name, about in PARAMETERS.items() if {"enum", "minimum"} & set(about)}
     assert limited - set(OPTIONS) == {"max_cpus"}
     cases = []
@@ -75,13 +92,6 @@ def test_the_pipeline_and_the_tools_agree_on_every_value_and_on_the_models(tmp_p
         choices = [str(each) for each in PARAMETERS[name].get("enum", [])]
         for value in (*NUMBERS, *LISTS, "paired", *choices, *map(str.upper, choices)):
             cases.append((CONTEXT.get(name, {}) | {name: value}, tool_takes(name, value)))
-    for model in ("beta", "low-frequency"):
-        for other in ({"ploidy": 1}, {"haploid_regions": "h.bed"}):
-            cases.append(({"model": model} | other, model != "beta"))
-        for other in ({"gvcf": True}, {"callable": True}, {"alleles": "v"}, {"joint": True}):
-            cases.append(({"model": model} | other, False))
-        for other in ({"ploidy": 2}, {"par": "p.bed"}, {"context": True}, {"context_model": "m"}):
-            cases.append(({"model": model} | other, True))
 
     defaults = {name: about.get("default") for name, about in PARAMETERS.items()} | BASE
     asked = {"defaults": defaults, "cases": [given for given, _ in cases]}
@@ -95,6 +105,23 @@ def test_the_pipeline_and_the_tools_agree_on_every_value_and_on_the_models(tmp_p
         for (given, taken), verdict in zip(cases, verdicts, strict=True)
         if not verdict.startswith("taken" if taken else "--")
     ] == []
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--model beta --joint", "--model beta and several samples: exclude each other"),
+        pytest.param("--normals a", "genotype and --normals: exclude", marks=pytest.mark.thorough),
+        pytest.param("--ploidy 50 --gvcf", "use --ploidy 12 or less", marks=pytest.mark.thorough),
+    ],
+)
+def test_the_tool_refuses_what_its_model_does_not_take_before_any_work(tmp_path, words, message):
+    for name in ("a.bam", "ref.fa"):
+        (tmp_path / name).touch()
+    write_sheet(tmp_path / "s.csv", ("a", "a.bam"), columns=("sample", "reads"))
+    run = pipeline(tmp_path, "--input", "s.csv", "--fasta", "ref.fa", *words.split())
+    assert only_checked(run), run.output
+    assert message in run.output
 
 
 def test_low_frequency_takes_a_ploidy_and_each_usual_index_is_found(tmp_path):

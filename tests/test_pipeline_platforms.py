@@ -88,7 +88,7 @@ def test_a_stub_run_keeps_to_the_limits_and_an_upgrade_is_noticed(tmp_path):
         command += [f"--{name}", name]
     first = succeeded(pipeline(tmp_path, *command, report=True))
     modules = {path.stem.upper() for path in (ROOT / "modules").glob("*.nf")}
-    # One would replace PRIOR, and the other needs a sample with no truth. Tumours exclude --joint.
+    # One would replace PRIOR, and the other needs a sample with no truth. Tumours need a model.
     absent = modules - set(processes(first)) - {name for name in modules if "TUMOR" in name}
     assert absent == {"LEARNED_PRIOR", "CONTEXT_PREDICT"}
     assert (tmp_path / "results" / "cohort" / "cohort.vcf.gz").read_bytes() == b""

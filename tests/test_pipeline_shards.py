@@ -6,12 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bcaller.call.reach import context
 from bcaller.cli.main import main
 from bcaller.errors import InputError
-from bcaller.evidence.schema import GRID
 from bcaller.formats.genome.regions import Regions
-from bcaller.pipeline.shards import plan_shards
+from bcaller.pileup.blocks import GRID
+from bcaller.pipeline.shards import context, plan_shards
 
 HUMAN_MEGABASES = [248, 242, 198, 190, 182, 171, 159, 145, 138, 134, 135, 133]
 HUMAN_MEGABASES += [114, 107, 102, 90, 83, 80, 59, 64, 47, 51, 156, 57]

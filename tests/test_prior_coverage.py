@@ -5,10 +5,11 @@ import pytest
 from prior_files import Workbench, row
 from small_files import random_bases
 
-from bcaller.evidence.schema import ROW, SNP_RATE
 from bcaller.formats.genome.alleles import ALLELE_FIELDS
 from bcaller.formats.genome.regions import Span
+from bcaller.haplotypes.rows import ROW
 from bcaller.models.frequencies import Population
+from bcaller.pileup.repeats import SNP_RATE
 
 BASES = random_bases(60_000, 7)
 WHOLE = Span(0, 0, len(BASES))
@@ -42,7 +43,9 @@ def gains(bench, sources, asked, span=WHOLE):
     rows["rate"] = SNP_RATE
     files = [bench.vcf(each, lengths={}, infos=[f"S{at}"]) for at, each in enumerate(sources)]
     informed, plain = (
-        Population(bench.reference, prior, span).frequencies(rows).odds()[:, 1:3]
+        Population(bench.reference, prior, span)
+        .frequencies(rows)
+        .odds(np.full(len(rows), 2))[:, 1:3]
         for prior in (bench.prior(*files), None)
     )
     return informed / plain

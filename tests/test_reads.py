@@ -198,8 +198,8 @@ def test_dropped_reads_are_counted_by_reason(capfd):
     reads += [read_from(SEQUENCE, 10, 50, mapping_quality=0), Read(10, "50M", None)]
     reads += [read_from(SEQUENCE, 10, 50, qualities=None)]
     assert run(write_reads(BAM, CONTIGS, reads)) == 0
-    fates = metadata()["reads"]
-    assert fates == dict.fromkeys(fates, 1) | {"other_sample": 0, "only_primer": 0}
+    outcomes = metadata()["reads"]
+    assert outcomes == dict.fromkeys(outcomes, 1) | {"other_sample": 0, "only_primer": 0}
     assert "most reads were dropped; s: used 1 of 9" in capfd.readouterr().err
     run("--keep-duplicates", "--min-mapping-quality", 0, "--default-base-quality", 20, BAM)
     assert metadata()["reads"]["used"] == 4

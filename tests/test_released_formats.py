@@ -15,6 +15,7 @@ from bcaller.consensus.schema import read_metrics
 from bcaller.evidence.profile import read_profile
 from bcaller.formats.genome.reference import Reference
 from bcaller.formats.genome.regions import Span
+from bcaller.models.fraction.noise import Noise
 from bcaller.prior.schema import Prior
 
 STORED = Path(__file__).parent / "released" / "v1"
@@ -109,6 +110,31 @@ def test_low_frequency_counts_give_the_fractions():
 
 
 @pytest.mark.parametrize(
+    ("words", "remedy"),
+    [
+        ("--ploidy 4 genotype.parquet", "two copies only; count with --model genotype --ploidy 4"),
+        ("--ploidy 50 genotype.parquet", "count with --model genotype --ploidy 50"),
+        ("--model low-frequency --callable now.bed low-frequency.parquet", "count it again"),
+    ],
+)
+def test_a_model_that_needs_more_than_the_counts_hold_names_the_remedy(words, remedy, capsys):
+    assert main(f"call -f reference.fa -o now.vcf.gz {words}".split()) == 1
+    assert remedy in capsys.readouterr().err
+
+
+def test_counts_serve_as_a_haploid_a_normal_and_for_explain(capsys):
+    bcaller("call -f reference.fa -o now.vcf.gz --ploidy 1 genotype.parquet")
+    assert {sample["GT"] for _, sample in passing("now.vcf.gz").values()} == {"1"}
+    deep = "-f reference.fa --model low-frequency"
+    bcaller(f"call {deep} -o now.vcf.gz --normal low-frequency.parquet few.bam")
+    assert all("GERMLINE" in info for info, _ in passing("now.vcf.gz").values())
+    for name, options in (("genotype", KNOWN), ("low-frequency", deep)):
+        contig, pos, ref, alt = next(iter(passing(f"{name}.records.tsv")))
+        bcaller(f"explain {options} {contig}:{pos} {name}.parquet")
+        assert f"{pos} {ref}>{alt}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
     ("name", "model"),
     [("profile.json", "genotype"), ("low-frequency.profile.json", "low-frequency")],
 )
@@ -119,7 +145,7 @@ def test_profiles(name, model):
         assert getattr(profile, field) == stored[field]
     if model == "low-frequency":
         assert np.allclose(
-            profile.noise().cell_rates, stored["low_frequency"]["cell_rates"], atol=0
+            Noise.of(profile).cell_rates, stored["low_frequency"]["cell_rates"], atol=0
         )
     bcaller(f"call -f reference.fa -o now.vcf.gz --model {model} --profile {name} few.bam")
     assert len(passing("now.vcf.gz")) >= 2  # these few reads are of variants spiked in at a half

@@ -3,8 +3,9 @@ include { INDEX_FASTA } from '../index_fasta.nf'
 include { INDEX_READS } from '../index_reads.nf'
 include { SIMULATE } from '../simulate.nf'
 include { checkOutputsSpare ; inputFile ; listedFiles ; locateSamples } from '../support/files.nf'
-include { stageable ; withFastaIndex ; withReadsIndex ; withVcfIndex } from '../support/files.nf'
-include { checkSamples } from '../support/parameters.nf'
+include { readJson ; stageable ; withFastaIndex ; withReadsIndex ; withVcfIndex } from '../support/files.nf'
+include { askedOfModel ; checkSamples } from '../support/parameters.nf'
+include { flags } from '../support/shell.nf'
 
 // The run's files, checked and indexed. Nothing comes out until the whole samplesheet has passed.
 workflow INPUTS {
@@ -34,11 +35,11 @@ workflow INPUTS {
         )
     }
 
-    checked = CHECK_SAMPLESHEET(given.map { run -> stageable(run.sheet) })
+    checked = CHECK_SAMPLESHEET(given.map { run -> stageable(run.sheet) }, "${flags(settings, ['model', 'ploidy'])} ${askedOfModel(settings)}".toString())
         .combine(given)
-        .map { listing, run ->
+        .map { listing, model, run ->
             def samples = locateSamples(listing, run.sheet)
-            checkSamples(settings, samples, run.sheet)
+            checkSamples(settings, samples, run.sheet, readJson(model))
             checkOutputsSpare(settings, samples, run.population)
             run + [samples: samples]
         }

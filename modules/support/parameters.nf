@@ -136,17 +136,9 @@ def checkCalling(settings) {
     if (settings.tracks && !settings.learn) {
         error('--tracks: applies to learned rates; give --learn too, or leave it out')
     }
-    checkModel(settings)
     def leastReads = settings.consensus_min_reads?.tokenize(', ')*.toBigInteger()
     if (leastReads && leastReads != leastReads.toSorted().reverse()) {
         error("--consensus_min_reads ${settings.consensus_min_reads}: rises; give the largest first: both strands, the better, the weaker")
-    }
-    def deep = ['normals', 'min_probability'].find { name -> settings[name] }
-    if (deep && settings.model != 'low-frequency') {
-        error("--${deep}: needs --model low-frequency; give that too, or leave it out")
-    }
-    if (settings.alleles && (settings.gvcf || settings.callable)) {
-        error("--alleles and --${settings.gvcf ? 'gvcf' : 'callable'}: exclude each other; make two runs")
     }
     if (settings.callable_depth && !settings.callable) {
         error('--callable_depth: applies to the callable regions; give --callable too, or leave it out')
@@ -155,14 +147,11 @@ def checkCalling(settings) {
     checkTumor(settings)
 }
 
-// What `bcaller call` would refuse, but only after the counting.
-def checkModel(settings) {
-    def genotyping = ['gvcf', 'callable', 'alleles', 'joint'].find { name -> settings[name] }
-    def haploid = settings.ploidy == '1' ? 'ploidy' : settings.haploid_regions ? 'haploid_regions' : null
-    def refused = [beta: genotyping ?: haploid, 'low-frequency': genotyping][settings.model]
-    if (refused) {
-        error("--model ${settings.model} and --${refused}: exclude each other; use the default model")
-    }
+// What the run will ask of its model, for `bcaller models` to refuse before any counting.
+def askedOfModel(settings) {
+    def asked = settings.subMap(['alleles', 'callable', 'gvcf', 'haploid_regions', 'joint', 'merge_nearby', 'min_probability'])
+    asked += [normal: settings.normals, spectra: settings.tumor_mafs || settings.simulate_tumor || settings.tumor_spectra_model]
+    return asked.findAll { _name, value -> value }.collect { name, _value -> "--with ${name}" }.join(' ')
 }
 
 def checkTumor(settings) {
@@ -173,9 +162,6 @@ def checkTumor(settings) {
     def stored = ['tumor_spectra_model', 'tumor_read_model'].find { name -> settings[name] }
     if (training && stored) {
         error("--${training} and --${stored}: exclude each other; train the models, or give them")
-    }
-    if ((training || settings.tumor_spectra_model) && settings.model != 'low-frequency') {
-        error("--${training ?: stored}: needs somatic calls for the spectra; give --model low-frequency too")
     }
     if (settings.tumor_fraction && !training && !settings.tumor_read_model) {
         error('--tumor_fraction: needs --tumor_mafs or --tumor_read_model; give one, or leave it out')
@@ -199,10 +185,10 @@ def normalNames(settings) {
     return settings.normals ? settings.normals.tokenize(',')*.trim().unique() : []
 }
 
-// The parameters that depend on the sheet's rows.
-def checkSamples(settings, samples, sheet) {
+// The parameters that depend on the sheet's rows. `modelTakes` is what `bcaller models` lists.
+def checkSamples(settings, samples, sheet, modelTakes) {
     def sexed = samples.find { sample -> sample.sex }
-    if (settings.model == 'beta' && sexed) {
+    if (sexed && !('sex' in modelTakes)) {
         error("${sheet}, line ${sexed.line}: gives a sex, and --model ${settings.model} has no ploidy; leave it empty, or use the default model")
     }
     (normalNames(settings) - samples*.id).each { name ->
@@ -229,7 +215,7 @@ def repeatToolError(run) {
     run.onComplete {
         run.errorReport?.find(/bcaller: error: .*/) { line ->
             // To Nextflow, -r names a git revision.
-            System.err.println('\n' + line.replace(spellings + ['-r or -R': '--region or --regions_file']))
+            System.err.println('\n' + line.replace(spellings + ['-r or -R': '--region or --regions_file', '--normal:': '--normals:']))
         }
     }
 }

@@ -1,97 +1,122 @@
 """`bcaller call` and `bcaller alleles`, as library functions."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from bcaller.call.sources import CountsSource, file_kind, open_counts, open_reads
-from bcaller.count.run import LOW_FREQUENCY, Job, open_prior, report_fates
+from bcaller.call.callable import bed_writer, callable_regions
+from bcaller.call.cohort import VARIANTS, file_kind, lacks_alleles, open_cohort
+from bcaller.call.job import CallJob
+from bcaller.call.sources import CountsSource
+from bcaller.count.parts import cut_into_parts, each_part
+from bcaller.count.samples import report_outcomes
 from bcaller.count.wanted import DISCOVERED, Requests
 from bcaller.errors import InputError
-from bcaller.evidence.schema import BLOCK, CHUNK, with_flanks
+from bcaller.evidence.schema import CHUNK
 from bcaller.formats.genome.reference import Reference
-from bcaller.formats.genome.regions import Regions, select_regions
+from bcaller.formats.genome.regions import Regions
 from bcaller.formats.io import bgzf
-from bcaller.formats.io.output import Inputs, staged
 from bcaller.formats.io.remote import Location
-from bcaller.formats.tables.text import concat
-from bcaller.formats.vcf.sites import ANY_OTHER, Sites
-from bcaller.formats.vcf.writer import check_sample_name, header_text, vcf_writer
-from bcaller.models.beta import MIN_THETA, PileupVcf, beta_lines, tallies_from_evidence
-from bcaller.models.genotype import gvcf
-from bcaller.models.genotype.chunk import Chunk, Cohort
-from bcaller.models.genotype.header import call_header
-from bcaller.models.ploidy import sample_ploidies
+from bcaller.formats.tables.text import Text, concat
+from bcaller.formats.vcf import merging
+from bcaller.formats.vcf.writer import (
+    check_sample_name,
+    header_text,
+    provenance,
+    sample_line,
+    vcf_writer,
+)
+from bcaller.models.interface import Asked, Calls, Cohort, Model
 from bcaller.parallel import Workers
-from bcaller.progress import progress
 
-Result = TypeVar("Result")
-_SAMPLES_A_CHUNK = 32  # larger cohorts get shorter chunks, which bounds memory
+__all__ = ["CallJob", "call_variants", "list_alleles"]
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class CallJob(Job):
-    prior_level: str = "haplotypes"
-    ploidy: int = 2
-    sex: tuple[str, ...] = ()
-    par: Path | None = None
-    haploid_regions: Path | None = None
-    gvcf: Path | None = None
-    callable: Path | None = None
-    callable_depth: int = 5
-    variants_only: bool = False
-    coverage: float | None = None
-    min_theta: float = MIN_THETA
-    normal: tuple[Location, ...] = ()
-    min_probability: float = 0.9
-
-    @property
-    def inputs(self) -> list[Location | None]:
-        return [*super().inputs, self.par, self.haploid_regions, *self.normal]
-
-
 class _Written(NamedTuple):
-    records: bytes
+    records: bytes = b""
     gvcf: bytes = b""
     callable: Regions = Regions()
 
 
-def open_cohort(
-    paths: Sequence[Location], job: CallJob, workers: Workers, complete: bool
-) -> tuple[Cohort, Regions]:
-    """The samples in counts or reads files, and the regions to write.
+def call_variants(paths: Sequence[Location], job: CallJob) -> None:
+    """Write a VCF from counts files, or from reads. Files with one SM are one sample."""
+    if len(paths) == 1 and file_kind(paths[0]) == VARIANTS:
+        _call_pileups(cast(Path, paths[0]), job)
+        return
+    model, inputs = job.load_model(), [*paths, *job.inputs]
+    with ExitStack() as stack:
+        workers = stack.enter_context(Workers(job.threads))
+        complete = bool(job.gvcf or job.callable or job.alleles)
+        cohort, owned = open_cohort(paths, job, model, workers, complete)
+        reference, caller = cohort.reference, _Caller(cohort, job, model, owned)
+        sexes = [ploidy.sex for ploidy in cohort.ploidies]
+        header = _header(
+            cohort, job, model, [each.profile.sample for each in cohort.sources], sexes
+        )
+        write = stack.enter_context(vcf_writer(job.output, reference, header, inputs))
+        write_gvcf = job.gvcf and stack.enter_context(
+            vcf_writer(job.gvcf, reference, header, inputs)
+        )
+        bed = job.callable and stack.enter_context(bed_writer(job.callable, reference, inputs))
+        called = owned.on(caller.contigs)
+        parts = _parts(cohort, model, called, job.threads)
+        if write_gvcf:
+            parts = _with_idle_contigs(parts, owned - called)
+        for written in each_part("calling", parts, workers, caller.call):
+            write(written.records)
+            if write_gvcf:
+                write_gvcf(written.gvcf)
+            if bed:
+                bed.add(written.callable)
+    for source in cohort.sources:
+        if source.outcomes:
+            report_outcomes(source.profile.sample, source.outcomes)
 
-    Without `complete`, reads are not counted for reference blocks or sites that cannot be called.
-    """
-    reference = Reference(job.fasta)
-    prior, kinds = open_prior(job.prior, reference), [file_kind(path) for path in paths]
-    if "variants" in kinds:
-        raise InputError(
-            paths[kinds.index("variants")],
-            "is a VCF",
-            "give reads or counts; only --model beta takes one VCF",
-        )
-    if len(set(kinds)) > 1:
-        raise InputError(
-            paths[kinds.index("reads")], "is given beside counts", "give all reads or all counts"
-        )
-    if kinds[0] == "counts":
-        sources, owned = open_counts(cast(Sequence[Path], paths), job, reference, prior)
-    else:
-        complete = complete or len(paths) > 1 or bool(prior and prior.has_haplotypes)
-        sources, owned = open_reads(paths, job, reference, prior, workers, complete)
-    samples = [source.profile.sample for source in sources]
-    ploidies = sample_ploidies(
-        reference, samples, job.ploidy, job.sex, job.par, job.haploid_regions
-    )
-    return Cohort(reference, prior, sources, ploidies, job.prior_level), owned
+
+def list_alleles(paths: Sequence[Location], job: CallJob) -> None:
+    """Write a VCF, without genotypes, of every allele that any of the samples may have."""
+
+    def lines(owned: Regions) -> bytes:
+        calls = model.calls(cohort, owned)
+        sites = calls.plausible_sites(in_flanks=False)
+        columns = sites[owned.contains(calls.contig, sites.positions)].columns(names[calls.contig])
+        return bgzf.compress(concat(columns, "\t.\t.\t.\n").tobytes())
+
+    model = job.load_model("joint")
+    with Workers(job.threads) as workers:
+        cohort, regions = open_cohort(paths, job, model, workers, complete=False)
+        names, header = cohort.reference.names, header_text(cohort.reference, [DISCOVERED], [])
+        with vcf_writer(job.output, cohort.reference, header, [*paths, *job.inputs]) as write:
+            parts = _parts(cohort, model, regions.on(_contigs_to_call(cohort)), job.threads)
+            for records in each_part("listing", parts, workers, lines):
+                write(records)
+
+
+def _call_pileups(path: Path, job: CallJob) -> None:
+    model, reference = job.load_model("pileup"), Reference(job.fasta)
+    if job.callable:
+        raise InputError(job.callable, f"cannot be made from {path}", "give reads or counts")
+    cohort = Cohort(reference, job.open_prior(reference), job.settings, [], [])
+    sample, pieces = model.call_pileups(path, cohort, job.chosen_regions(reference))
+    header = _header(cohort, job, model, [check_sample_name(job.sample or sample, path)], [None])
+    with vcf_writer(job.output, reference, header, [path, *job.inputs]) as write:
+        for lines in pieces:
+            write(bgzf.compress(lines.tobytes()))
+
+
+def _header(
+    cohort: Cohort, job: CallJob, model: Model, samples: list[str], sexes: Iterable[str | None]
+) -> str:
+    prior = (job.prior, cohort.prior.identity) if cohort.prior else None
+    lines = [f"bcaller_model={model.name}", *provenance(cohort.reference, job.command, prior)]
+    lines += [sample_line(name, sex, job.ploidy) for name, sex in zip(samples, sexes, strict=True)]
+    return header_text(cohort.reference, [*lines, *model.fields()], samples)
 
 
 def _contigs_to_call(cohort: Cohort) -> set[int]:
@@ -100,15 +125,13 @@ def _contigs_to_call(cohort: Cohort) -> set[int]:
     return contigs.union(cohort.prior.contigs if cohort.prior and cohort.copies_haplotypes else ())
 
 
-def _chunks(cohort: Cohort, owned: Regions) -> list[Regions]:
-    size = CHUNK
-    while (
-        size > CHUNK // 32
-        and size * len(cohort.sources) > CHUNK * _SAMPLES_A_CHUNK
-        and not cohort.copies_haplotypes
-    ):
-        size //= 2
-    return [owned.within(span) for span in owned.cells(size)]
+def _parts(cohort: Cohort, model: Model, regions: Regions, threads: int) -> list[Regions]:
+    if cohort.copies_haplotypes:  # which haplotypes depends on the chunk
+        return cut_into_parts(regions, CHUNK)
+    is_stored = isinstance(cohort.sources[0], CountsSource)
+    return cut_into_parts(
+        regions, model.needs.stored_chunk if is_stored else CHUNK, threads, len(cohort.sources)
+    )
 
 
 def _with_idle_contigs(parts: list[Regions], idle: Regions) -> list[Regions]:
@@ -121,240 +144,65 @@ def _with_idle_contigs(parts: list[Regions], idle: Regions) -> list[Regions]:
     return sorted([*parts, *batches], key=lambda part: part.table()[0].tolist())
 
 
-def _each_part(
-    parts: list[Regions], workers: Workers, work: Callable[[Regions], Result]
-) -> Iterator[Result]:
-    with progress("calling", sum(part.bases for part in parts)) as advance:
-        for part, result in zip(parts, workers.map(work, parts), strict=True):
-            advance(part.bases)
-            yield result
-
-
-def call_variants(paths: Sequence[Location], job: CallJob) -> None:
-    """Write a VCF from counts files, or from reads files of one sample each."""
-    if job.model == LOW_FREQUENCY:
-        return _call_low_frequency(paths, job)
-    if job.normal:
-        raise InputError("--normal", "is for --model low-frequency", "add that, or leave it out")
-    if job.model == "beta" and len(paths) == 1 and file_kind(paths[0]) == "variants":
-        return _call_pileup_vcf(cast(Path, paths[0]), job)
-    inputs = [*paths, *job.inputs]
-    with ExitStack() as stack:
-        workers = stack.enter_context(Workers(job.threads))
-        cohort, owned = open_cohort(
-            paths, job, workers, bool(job.gvcf or job.callable or job.alleles)
-        )
-        reference, samples = cohort.reference, [source.profile.sample for source in cohort.sources]
-        caller = _BetaCaller(cohort, job) if job.model == "beta" else _Caller(cohort, job, owned)
-        header = call_header(reference, samples, job.model)
-        write = stack.enter_context(vcf_writer(job.output, reference, header, inputs))
-        write_gvcf = (
-            stack.enter_context(vcf_writer(job.gvcf, reference, header, inputs))
-            if job.gvcf
-            else None
-        )
-        bed = (
-            stack.enter_context(_bed_writer(job.callable, reference, inputs))
-            if job.callable
-            else None
-        )
-        called = owned.on(caller.contigs)
-        parts = _chunks(cohort, called)
-        if write_gvcf:
-            parts = _with_idle_contigs(parts, owned - called)
-        for written in _each_part(parts, workers, caller.call):
-            write(written.records)
-            if write_gvcf:
-                write_gvcf(written.gvcf)
-            if bed:
-                bed.add(written.callable)
-    for source in cohort.sources:
-        if source.fates:
-            report_fates(source.profile.sample, source.fates)
-    return None
-
-
-@contextmanager
-def _bed_writer(path: Path, reference: Reference, inputs: Inputs) -> Iterator[gvcf.BedWriter]:
-    with staged(path, inputs) as partial, partial.open("wb") as handle:
-        writer = gvcf.BedWriter(handle, reference)
-        yield writer
-        writer.finish()
-
-
 class _Caller:
-    def __init__(self, cohort: Cohort, job: CallJob, owned: Regions) -> None:
-        self._cohort, self._job, first = cohort, job, cohort.sources[0]
-        self._stored = first if isinstance(first, CountsSource) and first.requested else None
-        self._requests = None
+    """Safe to share among threads."""
+
+    def __init__(self, cohort: Cohort, job: CallJob, model: Model, owned: Regions) -> None:
+        self._cohort, self._job, self._model, first = cohort, job, model, cohort.sources[0]
+        self.contigs, is_joint = _contigs_to_call(cohort), len(cohort.sources) > 1
+        self._requests: Requests | CountsSource | None = None
         if job.alleles:
-            near = (
-                with_flanks(owned, cohort.reference, cohort.copies_haplotypes)
-                if job.regions or job.bed
-                else None
+            near = model.needs.context(owned, cohort.reference, cohort.copies_haplotypes)
+            self._requests = Requests(
+                job.alleles, cohort.reference, near if job.regions or job.bed else None
             )
-            self._requests = Requests(job.alleles, cohort.reference, near)
-        self.contigs = _contigs_to_call(cohort).union(
-            self._requests.contigs if self._requests else ()
-        )
-        given = self._requests or self._stored
-        self._discovered = given.discovered if given else True
-        if (job.gvcf or job.callable) and (
-            len(cohort.sources) > 1 or self._stored or self._requests
-        ):
+            self.contigs.update(self._requests.contigs)
+        elif isinstance(first, CountsSource) and first.requested:
+            self._requests = first
+        elif isinstance(first, CountsSource) and is_joint and not model.needs.tallies:
+            log.warning(
+                "these counts lack weak evidence for each other's alleles; "
+                "run `bcaller alleles`, then `bcaller count --alleles`"
+            )
+        if (job.gvcf or job.callable) and (is_joint or self._requests):
             raise InputError(
                 job.gvcf or job.callable,
                 "is for one sample, with no given alleles",
                 "call that sample alone",
             )
-        if len(cohort.sources) > 1 and isinstance(first, CountsSource) and not first.requested:
-            log.warning(
-                "these counts lack weak evidence for each other's alleles; "
-                "run `bcaller alleles`, then `bcaller count --alleles`"
-            )
 
     def call(self, owned: Regions) -> _Written:
         if owned.contigs[0] not in self.contigs:
-            return _Written(b"", self._uncovered(owned))
-        chunk, job = Chunk(self._cohort, owned), self._job
-        contig, asked = chunk.span.contig, None
-        if self._requests:
-            asked = self._requests.within(chunk.span)
-            for source in self._cohort.sources:
-                if isinstance(source, CountsSource):
-                    source.require(chunk.span, asked[owned.contains(contig, asked.positions)])
-            chunk.genotype(self._requests.alleles_for(chunk.extent))
-        elif self._stored:
-            asked = self._stored.requests(chunk.span)
-            chunk.genotype(asked.alleles)
-        elif len(self._cohort.sources) > 1:
-            asked = chunk.plausible_sites(in_flanks=True)
-            chunk.genotype(asked.alleles)
-        else:
-            chunk.genotype(None)
-        if not (
-            asked or job.gvcf or job.callable or any(len(each.calls) for each in chunk.genotypes)
-        ):
-            return _Written(b"")
-        near = chunk.called_sites() if asked is None else asked
-        sites = near[owned.contains(contig, near.positions)]
-        if len(sites) and (job.variants_only or (asked is not None and self._discovered)):
-            sites = chunk.carried(sites, or_filtered=not job.variants_only)
-        records = bgzf.compress(chunk.lines(sites, chunk.site_calls(sites)).tobytes())
-        return _Written(records, self._gvcf(chunk, near), self._callable(chunk, near))
-
-    def _uncovered(self, owned: Regions) -> bytes:
-        reference, (ploidy,) = self._cohort.reference, self._cohort.ploidies
-        lines = gvcf.block_lines(reference, owned, np.empty(0, BLOCK), ploidy)[1]
-        return bgzf.compress(lines.tobytes())
-
-    def _gvcf(self, chunk: Chunk, near: Sites) -> bytes:
-        if not self._job.gvcf:
-            return b""
-        sites = near[chunk.owned.contains(chunk.span.contig, near.positions)]
-        sites = sites.with_alt(np.ones(len(sites), np.bool_), "<*>", ANY_OTHER)
-        between = chunk.owned - gvcf.site_regions(chunk.span.contig, near)
-        blocks = chunk.genotypes[0].evidence.blocks
-        lines = gvcf.block_lines(self._cohort.reference, between, blocks, self._cohort.ploidies[0])
-        return bgzf.compress(
-            gvcf.interleave((sites.positions, chunk.lines(sites, chunk.site_calls(sites))), lines)
-        )
-
-    def _callable(self, chunk: Chunk, near: Sites) -> Regions:
-        if not self._job.callable:
-            return Regions()
-        contig, least = chunk.span.contig, self._job.callable_depth
-        covered = gvcf.callable_regions(contig, chunk.genotypes[0].evidence.blocks, least)
-        # Reads have no base under a deletion, yet they call it.
-        covered |= gvcf.site_regions(
-            contig, near[chunk.site_calls(near)[0].calls["depth"] >= least]
-        )
-        return (covered & chunk.owned) - self._cohort.ploidies[0].absent
-
-
-class _BetaCaller:
-    def __init__(self, cohort: Cohort, job: CallJob) -> None:
-        self._cohort, self._job, self.contigs = cohort, job, _contigs_to_call(cohort)
-        if len(cohort.sources) > 1:
-            raise InputError(
-                "--model beta", "calls one sample at a time", "give one, or use the default model"
-            )
-        _check_beta_options(job)
-
-    def call(self, owned: Regions) -> _Written:
-        cohort, (source,) = self._cohort, self._cohort.sources
-        evidence = source.evidence(with_flanks(owned, cohort.reference), owned, None)
-        tallies = tallies_from_evidence(owned.contigs[0], evidence, owned)
-        depth = self._job.coverage or source.profile.mean_depth
+            return _Written(gvcf=bgzf.compress(self._model.uncovered_lines(self._cohort, owned)))
+        calls, job = self._model.calls(self._cohort, owned), self._job
+        calls.call(self._asked(calls))
         return _Written(
-            bgzf.compress(
-                beta_lines(cohort.reference, cohort.prior, tallies, depth, self._job.min_theta)
-            )
+            bgzf.compress(self._lines(calls).tobytes()),
+            bgzf.compress(calls.gvcf_lines()) if job.gvcf else b"",
+            callable_regions(calls, job.callable_depth) if job.callable else Regions(),
         )
 
+    def _asked(self, calls: Calls) -> Asked | None:
+        if self._requests is None:
+            if len(self._cohort.sources) == 1:
+                return None
+            sites = calls.plausible_sites(in_flanks=True)
+            return Asked(sites, sites.alleles, discovered=True)
+        sites = self._requests.within(calls.span)
+        # Sites that were not counted would look like the reference.
+        keys = sites[calls.owned.contains(calls.contig, sites.positions)].alleles["key"]
+        stored = (each for each in self._cohort.sources if isinstance(each, CountsSource))
+        for source in stored if self._job.alleles else ():
+            if not np.isin(keys[keys >= 0], source.alleles_for(calls.span)["key"]).all():
+                raise lacks_alleles(source.path)
+        return Asked(sites, self._requests.alleles_for(calls.extent), self._requests.discovered)
 
-def _check_beta_options(job: CallJob) -> None:
-    if job.gvcf or job.callable or job.alleles or job.sex or job.haploid_regions or job.ploidy != 2:
-        raise InputError(
-            "--model beta", "has no ploidy, gVCF or given alleles", "use the default model"
+    def _lines(self, calls: Calls) -> Text:
+        if self._job.merge_nearby is None:
+            return calls.lines(calls.owned)
+        reference = self._cohort.reference
+        lines = calls.lines(calls.owned.widened(reference, merging.FLANK))
+        positions, lines = merging.merge_nearby(
+            lines, reference, calls.contig, self._job.merge_nearby
         )
-
-
-def _call_pileup_vcf(path: Path, job: CallJob) -> None:
-    _check_beta_options(job)
-    reference = Reference(job.fasta)
-    pileup, prior = PileupVcf(path, reference), open_prior(job.prior, reference)
-    header = call_header(
-        reference, [check_sample_name(job.sample or pileup.sample, path)], job.model
-    )
-    depth = job.coverage or pileup.mean_depth()
-    with vcf_writer(job.output, reference, header, [path, *job.inputs]) as write:
-        for tallies in pileup.tallies(select_regions(reference, job.regions, job.bed)):
-            write(bgzf.compress(beta_lines(reference, prior, tallies, depth, job.min_theta)))
-
-
-def _call_low_frequency(paths: Sequence[Location], job: CallJob) -> None:
-    from bcaller.count.deep_counter import parts
-    from bcaller.models.fraction.model import (
-        LowFrequencyCaller,  # the default starts sooner without
-    )
-
-    model = f"--model {job.model}"
-    if job.gvcf or job.callable or job.alleles:
-        raise InputError(model, "has no gVCF, callable BED or given alleles", "leave that out")
-    if own := [path for path in job.normal if path in paths]:
-        raise InputError(own[0], "is both the sample and a normal", "give another normal")
-    with Workers(job.threads) as workers:
-        cohort, owned = open_cohort(paths, job, workers, complete=False)
-        source, *others = cohort.sources
-        if others:
-            raise InputError(model, "calls one sample at a time", "give normals with --normal")
-        caller, shares = (
-            LowFrequencyCaller(cohort, job.normal, owned, job.min_probability),
-            parts(owned.on(source.contigs)),
-        )
-        header = call_header(cohort.reference, [source.profile.sample], job.model)
-        with vcf_writer(job.output, cohort.reference, header, [*paths, *job.inputs]) as write:
-            for lines in _each_part(shares, workers, caller.lines):
-                write(bgzf.compress(lines))
-    if source.fates:
-        report_fates(source.profile.sample, source.fates)
-
-
-def list_alleles(paths: Sequence[Location], job: CallJob) -> None:
-    """Write a VCF, without genotypes, of every allele that any of the samples may have."""
-
-    def lines(owned: Regions) -> bytes:
-        sites, (contig,) = Chunk(cohort, owned).plausible_sites(in_flanks=False), owned.contigs
-        sites = sites[owned.contains(contig, sites.positions)]
-        return bgzf.compress(
-            concat(sites.columns(cohort.reference.names[contig]), "\t.\t.\t.\n").tobytes()
-        )
-
-    with Workers(job.threads) as workers:
-        cohort, regions = open_cohort(paths, job, workers, complete=False)
-        header = header_text(cohort.reference, [DISCOVERED], [])
-        with vcf_writer(job.output, cohort.reference, header, [*paths, *job.inputs]) as write:
-            parts = _chunks(cohort, regions.on(_contigs_to_call(cohort)))
-            for records in _each_part(parts, workers, lines):
-                write(records)
+        return lines[calls.owned.contains(calls.contig, positions)]

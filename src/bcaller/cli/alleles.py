@@ -10,6 +10,8 @@ from bcaller.cli import options, sample_options
 @options.fasta
 @options.output("VCF to write, named .vcf.gz.")
 @sample_options.prior
+@sample_options.model
+@sample_options.min_probability
 @options.region
 @options.bed
 @sample_options.ploidy

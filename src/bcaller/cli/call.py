@@ -10,7 +10,7 @@ _OUTPUT = click.Path(path_type=Path)
 
 @click.command()
 @options.fasta
-@options.output("VCF to write, named .vcf.gz. Its index goes beside it.")
+@options.output("VCF to write: .vcf.gz or .bcf, with an index beside it; .vcf; or - to print it.")
 @sample_options.prior
 @click.option(
     "--prior-level",
@@ -43,17 +43,13 @@ _OUTPUT = click.Path(path_type=Path)
     default=0.005,
     help="beta: the least THETA to report.",
 )
+@sample_options.normal
+@sample_options.min_probability
 @click.option(
-    "--normal",
-    type=options.FILE_OR_URL,
-    multiple=True,
-    help="low-frequency: a normal's reads or counts, to learn each site's errors. May be repeated.",
-)
-@click.option(
-    "--min-probability",
-    type=click.FloatRange(0, 1),
-    default=0.9,
-    help="low-frequency: the least probability of being real to report.",
+    "--merge-nearby",
+    type=click.IntRange(0, 20),
+    metavar="BASES",
+    help="Write changes on one haplotype as one record, if at most so many bases lie between.",
 )
 @sample_options.profile
 @sample_options.reads
@@ -64,9 +60,10 @@ _OUTPUT = click.Path(path_type=Path)
 def command(inputs: tuple[Path, ...], **given: Any) -> None:
     """Call genotypes from counts or reads. Several samples are called jointly.
 
-    The low-frequency model finds alleles in a small fraction of one sample's deep reads.
+    Files with one SM are one sample.
+    The low-frequency model finds alleles in a small fraction of deep reads.
     The beta model also takes a VCF from `bcftools mpileup -a INFO/AD`.
     """
     from bcaller.call.run import CallJob, call_variants
 
-    call_variants(inputs, CallJob(**given))
+    call_variants(inputs, CallJob(**given, command=click.get_current_context().obj))

@@ -12,6 +12,7 @@ from bcaller.cli import options, sample_options
 @sample_options.prior
 @sample_options.profile
 @sample_options.model
+@sample_options.copies
 @sample_options.alleles
 @options.region
 @options.bed
@@ -20,9 +21,9 @@ from bcaller.cli import options, sample_options
 )
 @sample_options.reads
 @options.threads
-@click.argument("reads", type=options.FILE_OR_URL)
-def command(reads: Path, **given: Any) -> None:
-    """Gather the evidence for SNPs and indels from a BAM or CRAM."""
+@click.argument("reads", type=options.FILE_OR_URL, nargs=-1, required=True)
+def command(reads: tuple[Path, ...], **given: Any) -> None:
+    """Gather the evidence for SNPs and indels from one sample's BAMs or CRAMs."""
     from bcaller.count.run import Job, count_reads
 
     count_reads(reads, Job(**given))

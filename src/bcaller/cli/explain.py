@@ -9,6 +9,9 @@ from bcaller.cli import options, sample_options
 @click.command()
 @options.fasta
 @sample_options.prior
+@sample_options.model
+@sample_options.normal
+@sample_options.min_probability
 @sample_options.ploidy
 @sample_options.profile
 @sample_options.reads

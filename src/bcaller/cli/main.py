@@ -16,6 +16,7 @@ import click
 from bcaller import __version__
 from bcaller.errors import OUT_OF_MEMORY, OUTAGE, InputError, OutageError
 from bcaller.formats.io.handles import naming_lack_of_handles
+from bcaller.formats.io.output import ClosedPipeError
 from bcaller.stopping import stop_on_signals
 
 # Each is `command` in the module of that name, in the order of the data flow.
@@ -34,6 +35,7 @@ TOOLS = (
     "report",
     "samplesheet",
     "index",
+    "models",
     "shards",
     "gather",
     "versions",
@@ -94,7 +96,12 @@ def main(argv: Sequence[str]) -> int:
     log.setLevel(logging.INFO)
     try:
         with naming_lack_of_handles():
-            return _bcaller.main(list(argv), prog_name="bcaller", standalone_mode=False) or 0
+            return (
+                _bcaller.main(
+                    list(argv), prog_name="bcaller", standalone_mode=False, obj=("bcaller", *argv)
+                )
+                or 0
+            )
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return 2
@@ -102,6 +109,8 @@ def main(argv: Sequence[str]) -> int:
         return _fail(error.format_message(), 2)
     except InputError as error:
         return _fail(str(error), OUTAGE if isinstance(error, OutageError) else 1)
+    except ClosedPipeError:
+        return 128 + signal.SIGPIPE  # quietly, as other tools end before `head`
     except (MemoryError, OSError) as error:
         if isinstance(error, MemoryError) or error.errno == errno.ENOMEM:
             remedy = "allow more, or use fewer threads or smaller regions"

@@ -3,6 +3,7 @@
 import click
 
 from bcaller.cli.options import FILE_OR_URL, INPUT_FILE, choice, sample, together
+from bcaller.models.catalogue import DEFAULT_MODEL, MAX_GENOTYPED_PLOIDY, MAX_PLOIDY, MODEL_NAMES
 
 prior = click.option("--prior", type=FILE_OR_URL, help="Population prior, from `bcaller prior`.")
 profile = click.option(
@@ -10,8 +11,8 @@ profile = click.option(
 )
 model = click.option(
     "--model",
-    type=choice(("genotype", "beta", "low-frequency")),
-    default="genotype",
+    type=choice(MODEL_NAMES),
+    default=DEFAULT_MODEL,
     help="The calling model.",
 )
 alleles = click.option(
@@ -36,13 +37,26 @@ reads = together(
         help="For reads that have no base qualities.",
     ),
 )
+copies = click.option(
+    "--ploidy",
+    type=click.IntRange(1, MAX_PLOIDY),
+    default=2,
+    help=f"Of every contig but chrM, which has 1. Over {MAX_GENOTYPED_PLOIDY}, a sample is a pool.",
+)
+normal = click.option(
+    "--normal",
+    type=FILE_OR_URL,
+    multiple=True,
+    help="low-frequency: a normal's reads or counts, to learn each site's errors. May be repeated.",
+)
+min_probability = click.option(
+    "--min-probability",
+    type=click.FloatRange(0, 1),
+    default=0.9,
+    help="low-frequency and pools: the least probability of being real to report.",
+)
 ploidy = together(
-    click.option(
-        "--ploidy",
-        type=click.IntRange(1, 2),
-        default=2,
-        help="Of every contig but chrM, which has 1.",
-    ),
+    copies,
     click.option(
         "--sex", multiple=True, metavar="[SAMPLE=]female|male", help="Sets the ploidy of X and Y."
     ),

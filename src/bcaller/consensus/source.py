@@ -25,6 +25,7 @@ from bcaller.formats.io.remote import Location
 from bcaller.formats.tables.hashing import hash_rows
 from bcaller.formats.tables.sorting import Keyed, Sorter
 from bcaller.formats.tables.text import Text, concat
+from bcaller.native.inflate import Pieces
 from bcaller.native.jit import Array
 
 MAX_MOLECULES_A_LOCUS = 10**7
@@ -139,7 +140,7 @@ class Source:
         wanted = owned.widened(reference, REACH + MAX_CLIP + 1).widened(reference, 0, INDEX_WINDOW)
         return self.reads.stream_of(self._pieces_in(wanted), self._grouping.batch_bytes)
 
-    def _pieces_in(self, regions: Regions) -> Iterator[Array]:
+    def _pieces_in(self, regions: Regions) -> Pieces:
         previous = None
         for span in sorted(regions, key=self._file.own_span):
             seen = previous.end if previous and previous.contig == span.contig else -1

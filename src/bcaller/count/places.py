@@ -1,34 +1,33 @@
 """Find where a sample's reads are, so that it is profiled there and not on stray reads between."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from bcaller.formats.bam.reads import ReadsFile
+from bcaller.formats.genome.reference import Reference
 from bcaller.formats.genome.regions import Regions, Span
 from bcaller.native.jit import Array
 from bcaller.parallel import Workers
-from bcaller.pileup.alignments import NO_BASE_QUALITIES, USED, Selection, align
+from bcaller.pileup.alignments import NO_BASE_QUALITIES, USED, select_reads
+from bcaller.pileup.filters import SampleReads
+from bcaller.pileup.windows import SEEK_DISTANCE
 
-Found = TypeVar("Found")
 Stratum = list[Span]
-Selector = Callable[[int], Selection]  # by contig
 
 BUDGET = 16_000_000  # bases of reads that are worth profiling
+NOISE_BUDGET = 100_000_000  # and that are worth tallying, for a model of fractions
 BATCH_BYTES = 1 << 19
-INDEX_BIN = 1 << 14  # a seek lands at the start of one, and reads on from there
-BIN_OFFSET = 128  # a cut this far into a bin needs no read from the bin before
-SEEK_DISTANCE = 20_000  # reading on is cheaper than seeking, up to about one bin
+_INDEX_BIN = 1 << 14  # a seek lands at the start of one, and reads on from there
+_BIN_OFFSET = 256  # a window this far into a bin needs no read from the bin before
 
 _STRATA = 16
-_CELL = 1024  # reads are summed by the cell that they start in; cells begin at BIN_OFFSET
-_USEFUL_DEPTH, _FULL_DEPTH = (
-    6,
-    256,
-)  # a cell tells little below the one, and no more above the other
+_CELL = 1024  # reads are summed by the cell that they start in; cells begin at _BIN_OFFSET
+_USEFUL_DEPTH, _FULL_DEPTH = 6, 256  # a cell tells little below one, and no more above the other
+_THIN_DEPTH = 12  # thin coverage costs more in columns than in bases
+_NOISE_DEPTHS = (400, 10_000)  # a tallied cell takes its depth from the budget, held to this range
 _READING_COST = 1 / 8  # of a base that is only passed over
 _DEEPEST_SHARE = 0.25  # of the bases; the cells that hold them set the sample's level
 _STRAY = 1 / 8  # of that level
@@ -36,47 +35,86 @@ _TARGETS_PROBED, _LEAST_TARGETS, _ENRICHMENT = 64, 4, 2.5
 _CELLS = np.dtype([("contig", np.int64), ("number", np.int64), ("bases", np.int64)])
 
 
-class Places(NamedTuple):
-    strata: list[Stratum]  # few reads lie between the spans of one, so it can be read straight on
+@dataclass(frozen=True)
+class Places:
+    reference: Reference
+    cells: Array  # those with reads, in order
+    beginnings: Array  # of the strata that they were sought in, each as contig << 32 | start
     enriched: bool  # they are targets, far deeper than the genome around them
 
+    def for_errors(self) -> Regions:
+        bases, gaps = self.cells["bases"], np.diff(self._starts, append=0)
+        columns = np.where((gaps > 0) & (gaps <= SEEK_DISTANCE), gaps, _CELL)
+        costs = np.max([bases, columns, _THIN_DEPTH * np.minimum(bases, _CELL)], axis=0)
+        return self._chosen(costs, BUDGET)
 
-def share_out(
-    budget: int,
-    strata: list[Stratum],
-    visit: Callable[[int, Stratum], tuple[Found, int, Stratum]],
-    workers: Workers,
-) -> Iterator[Found]:
-    """Visit the strata until the budget is spent. What one leaves goes to the others.
+    def for_noise(self) -> Regions:
+        least, most = (depth * _CELL for depth in _NOISE_DEPTHS)
+        return self._chosen(self.cells["bases"].clip(least, most), NOISE_BUDGET)
 
-    A visit is given its share, and returns what it found, what it spent and the spans left.
-    """
-    least = budget // 20
-    while strata and budget > least:
-        visits, strata = workers.map(partial(visit, max(budget // len(strata), 1)), strata), []
-        for found, spent, left in visits:
-            budget -= spent
-            strata += [left] if left else []
-            yield found
+    def share_out(self, regions: Regions) -> list[Regions]:
+        """Parts for threads. No interval is cut."""
+        table = regions.table()
+        strata = self._strata(table[:, 0] << 32 | table[:, 1])
+        return [Regions(part) for part in np.split(table, np.flatnonzero(np.diff(strata)) + 1)]
+
+    @property
+    def _starts(self) -> Array:
+        return self.cells["contig"] << 32 | _cell_starts(self.cells["number"])
+
+    def _strata(self, places: Array) -> Array:
+        return np.searchsorted(self.beginnings, places, "right")
+
+    def _chosen(self, costs: Array, budget: int) -> Regions:
+        """The first cells of every stratum, to an even cost. Near ones are joined."""
+        strata, before = self._strata(self._starts), np.cumsum(costs) - costs
+        ahead = before - before[np.searchsorted(strata, strata)]
+        order = np.argsort(ahead, kind="stable")
+        affordable = np.cumsum(costs[order]) - costs[order] < budget
+        chosen = np.sort(order[affordable | (ahead[order] == 0)])
+        contigs, numbers = self.cells["contig"][chosen], self.cells["number"][chosen]
+        # A cell takes in the next, where its reads end, unless that was passed over itself.
+        is_cut = np.isin(self._starts[chosen] + _CELL, np.delete(self._starts, chosen))
+        starts, ends = _cell_starts(numbers), _cell_starts(numbers + 2 - is_cut)
+        is_near = (np.diff(contigs) == 0) & (np.diff(strata[chosen]) == 0)
+        is_near &= starts[1:] - ends[:-1] <= SEEK_DISTANCE
+        ends[:-1] = np.where(is_near, starts[1:], ends[:-1])
+        ends = np.minimum(ends, np.array(self.reference.lengths)[contigs])
+        return Regions(np.column_stack([contigs, starts, ends]))
 
 
-def find_places(
-    reads: ReadsFile, chosen: Selector, targets: Regions | None, workers: Workers
-) -> Places:
+def find_places(reads: SampleReads, targets: Regions | None, workers: Workers) -> Places:
     """They depend on the reads alone, unless `targets` are far deeper than anything else found.
 
     So a shard of a genome or an exome is profiled as the whole is.
     """
-    scout, strata = partial(_scout, reads, chosen), _whole_strata(reads)
-    cells = _joined(list(share_out(BUDGET, strata, scout, workers)))
+    strata = _whole_strata(reads)
+    cells = _scout_strata(reads, strata, BUDGET, workers)
     nuclear = cells["contig"] != reads.reference.find("chrM")
     cells, enriched = cells[nuclear] if nuclear.any() else cells, False
     if targets is not None and len(targets) >= _LEAST_TARGETS:
         probes = [[span] for span in _probes(targets)]
-        on_target = _joined(list(share_out(BUDGET // 4, probes, scout, workers)))
+        on_target = _scout_strata(reads, probes, BUDGET // 4, workers)
         if len(on_target) and _level(on_target) >= _ENRICHMENT * _level(cells):
             cells, strata, enriched = on_target, probes, True
-    return Places(_runs(cells[cells["bases"] >= _STRAY * _level(cells)], strata, reads), enriched)
+    beginnings = np.array([first.contig << 32 | first.start for first, *_ in strata], np.int64)
+    cells = cells[cells["bases"] >= _STRAY * _level(cells)]
+    return Places(reads.reference, cells, beginnings, enriched)
+
+
+def _scout_strata(
+    reads: SampleReads, strata: list[Stratum], budget: int, workers: Workers
+) -> Array:
+    """Scout until the budget is spent. What one stratum leaves goes to the others."""
+    least, found = budget // 20, []
+    while strata and budget > least:
+        visits = workers.map(partial(_scout, reads, max(budget // len(strata), 1)), strata)
+        strata = []
+        for cells, spent, left in visits:
+            budget -= spent
+            strata += [left] if left else []
+            found.append(cells)
+    return _joined(found)
 
 
 def _joined(parts: list[Array]) -> Array:
@@ -86,32 +124,32 @@ def _joined(parts: list[Array]) -> Array:
 
 def _level(cells: Array) -> int:
     """The bases in a cell of the deepest part of the sample."""
-    deepest = np.sort(cells["bases"])[::-1]
+    deepest = np.sort(np.minimum(cells["bases"], _FULL_DEPTH * _CELL))[::-1]
     totals = np.cumsum(deepest)
     held = _DEEPEST_SHARE * min(deepest.sum(), BUDGET)
     return int(deepest[np.searchsorted(totals, held)]) if len(cells) else 0
 
 
 def _cell_starts(numbers: Array) -> Array:
-    return np.maximum(numbers * _CELL + BIN_OFFSET, 0)
+    return np.maximum(numbers * _CELL + _BIN_OFFSET, 0)
 
 
 def _probes(targets: Regions) -> Regions:
     """The cells of some of the targets, with the cell before, where their reads may start."""
     contigs, starts, ends = targets.table()[:: -(-len(targets) // _TARGETS_PROBED)].T
-    firsts = (starts - BIN_OFFSET - _CELL // 4) // _CELL
-    lasts = (np.minimum(ends, starts + INDEX_BIN) - BIN_OFFSET) // _CELL
+    firsts = (starts - _BIN_OFFSET - _CELL // 4) // _CELL
+    lasts = (np.minimum(ends, starts + _INDEX_BIN) - _BIN_OFFSET) // _CELL
     return Regions(np.column_stack([contigs, _cell_starts(firsts), _cell_starts(lasts + 1)]))
 
 
-def _whole_strata(reads: ReadsFile) -> list[Stratum]:
-    """The file's contigs, end to end, in about equal parts that are cheap to seek to."""
+def _whole_strata(reads: SampleReads) -> list[Stratum]:
+    """The sample's contigs, end to end, in about equal parts that are cheap to seek to."""
     contigs = np.array(reads.contigs, np.int64)
     offsets = np.cumsum([0, *(reads.reference.lengths[contig] for contig in reads.contigs)])
     even = offsets[-1] * np.arange(_STRATA) // _STRATA
     origins = offsets[np.searchsorted(offsets, even, "right") - 1]
-    bins = (even - origins - BIN_OFFSET) // INDEX_BIN
-    cuts = np.unique(origins + (bins * INDEX_BIN + BIN_OFFSET) * (bins > 0))
+    bins = (even - origins - _BIN_OFFSET) // _INDEX_BIN
+    cuts = np.unique(origins + (bins * _INDEX_BIN + _BIN_OFFSET) * (bins > 0))
     edges = np.union1d(offsets, cuts)
     owners = np.searchsorted(offsets, edges[:-1], "right") - 1
     origins = offsets[owners]
@@ -122,35 +160,16 @@ def _whole_strata(reads: ReadsFile) -> list[Stratum]:
     ]
 
 
-def _runs(cells: Array, strata: list[Stratum], reads: ReadsFile) -> list[Stratum]:
-    """Each stratum's cells, joined where near. A cell takes in the next, where its reads end."""
-    if not len(cells):
-        return []
-    contigs, starts = cells["contig"], _cell_starts(cells["number"])
-    ends = np.minimum(_cell_starts(cells["number"] + 2), np.array(reads.reference.lengths)[contigs])
-    beginnings = [first.contig << 32 | first.start for first, *_ in strata]
-    cuts = np.setdiff1d(np.searchsorted(contigs << 32 | starts, beginnings), [0, len(cells)])
-    same_contig = contigs[1:] == contigs[:-1]
-    ends[:-1] = np.where(same_contig, np.minimum(ends[:-1], starts[1:]), ends[:-1])
-    begins = np.r_[True, ~same_contig | (starts[1:] - ends[:-1] > SEEK_DISTANCE)]
-    begins[cuts] = True
-    firsts = np.flatnonzero(begins)
-    spans = np.column_stack([contigs[firsts], starts[firsts], ends[np.r_[firsts[1:] - 1, -1]]])
-    parts = np.split(spans, np.searchsorted(firsts, cuts))
-    return [[Span(*each) for each in part.tolist()] for part in parts]
-
-
-def _scout(
-    reads: ReadsFile, chosen: Selector, share: int, spans: Stratum
-) -> tuple[Array, int, Stratum]:
-    """Whole cells of `spans`, until they cost `share`."""
+def _scout(reads: SampleReads, share: int, spans: Stratum) -> tuple[Array, int, Stratum]:
+    """Whole cells of `spans`, until they cost `share`. Then that cost, and the spans left."""
     found, spent = [], 0
+    enough = max(int(share / _READING_COST) + 8, _FULL_DEPTH * _CELL)
     for index, span in enumerate(spans):
-        for numbers, bases in _cell_bases(reads, chosen, span, int(share / _READING_COST)):
+        for numbers, bases in _cell_bases(reads, span, enough):
             cells = np.zeros(len(numbers), _CELLS)
             cells["contig"], cells["number"] = span.contig, numbers
-            cells["bases"] = np.minimum(bases, _FULL_DEPTH * _CELL)
-            useful = cells["bases"] * (bases >= _USEFUL_DEPTH * _CELL)
+            cells["bases"] = np.minimum(bases, enough)
+            useful = np.minimum(bases, _FULL_DEPTH * _CELL) * (bases >= _USEFUL_DEPTH * _CELL)
             costs = np.maximum(np.minimum(bases * _READING_COST, share).astype(np.int64), useful)
             totals = spent + np.cumsum(costs)
             taken = int(np.searchsorted(totals, share)) + 1
@@ -162,25 +181,24 @@ def _scout(
     return _joined(found), spent, []
 
 
-def _cell_bases(
-    reads: ReadsFile, chosen: Selector, span: Span, enough: int
-) -> Iterator[tuple[Array, Array]]:
+def _cell_bases(reads: SampleReads, span: Span, enough: int) -> Iterator[tuple[Array, Array]]:
     """Cells and the bases of their usable reads. One with `enough` may be given before its end."""
-    stream = reads.stream(span, BATCH_BYTES)
+    stream, selection = reads.stream(span, BATCH_BYTES), reads.selection(span.contig)
     numbers, bases = np.empty((2, 0), np.int64)
     while not stream.finished:
         stream.read_batch()
         if not len(records := stream.records):
             continue
-        fates = align(stream.data, records, chosen(span.contig))[1]
-        usable = ((fates == USED) | (fates == NO_BASE_QUALITIES)) & (records["start"] >= span.start)
-        numbers = np.r_[numbers, (records["start"][usable].astype(np.int64) - BIN_OFFSET) // _CELL]
+        outcomes = select_reads(stream.data, records, selection)[1]
+        usable = (outcomes == USED) | (outcomes == NO_BASE_QUALITIES)
+        usable &= records["start"] >= span.start
+        numbers = np.r_[numbers, (records["start"][usable].astype(np.int64) - _BIN_OFFSET) // _CELL]
         bases = np.r_[bases, records["length"][usable]]
         stream.keep(np.zeros(len(records), np.bool_))
         if len(numbers):
             firsts = np.flatnonzero(np.diff(numbers, prepend=-2))
             numbers, bases = numbers[firsts], np.add.reduceat(bases, firsts)
-            whole = len(numbers) - int(bases[-1] < max(enough + 8, _FULL_DEPTH * _CELL))
+            whole = len(numbers) - int(bases[-1] < enough)
             if whole:
                 yield numbers[:whole], bases[:whole]
             numbers, bases = numbers[whole:], bases[whole:]

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bcaller.count.error_counts import cluster_bounds
-from bcaller.models.genotype.artefacts import expected_clusters
+from bcaller.count.error_counts import TRACT, cluster_bounds
+from bcaller.evidence.artefacts import TYPICAL_FACTOR, expected_clusters
+from bcaller.formats.tables.records import joined
 from bcaller.native.jit import Array
 from bcaller.pileup.alignments import MAX_BASE_QUALITY
 from bcaller.pileup.repeats import MAX_COPIES, MAX_UNIT, indel_heterozygosity
@@ -16,9 +17,10 @@ STATED_ERRORS = np.clip(10.0 ** (-np.arange(MAX_BASE_QUALITY + 1) / 10), MIN_ERR
 _PRIOR_MISMATCHES = 20  # the stated quality weighs as much as seeing this many errors
 _GOOD_QUALITY = 20
 _PLAIN_INDEL_ERROR, _MAX_INDEL_ERROR = 3e-5, 0.3
-_PRIOR_SLIPS = 2
+_PRIOR_STUTTERS = 2
 _SLIPPERY, _PRIOR_READS = 8, 1000  # from so many copies, a class may well be unlike the one before
-_TYPICAL_ARTEFACTS, _ARTEFACT_RANGE = 0.12, (0.01, 5.0)
+_ARTEFACT_RANGE = (0.01, 5.0)
+_SURE, _MATERIAL = 5, 2  # standard errors, and a ratio of rates
 _UNEVEN = 1.7  # the ratio of the depth's quartiles, above which it says nothing of copy number
 
 
@@ -39,46 +41,79 @@ def fit_base_errors(counts: Array) -> tuple[Array, Array]:
     return errors, np.clip(excess / (seen.sum(0)[:, :, None] + 1), 0, 0.2).max(1)
 
 
+def _differ(seen: Array, expected: Array) -> bool:
+    """Whether any count is off by more than chance, and by enough to matter."""
+    is_sure = np.abs(seen - expected) > _SURE * np.sqrt(np.maximum(seen, expected) + 1)
+    return bool(
+        (is_sure & (np.maximum(seen, expected) > _MATERIAL * np.minimum(seen, expected))).any()
+    )
+
+
+def base_errors_differ(own: Array, pooled: Array) -> bool:
+    """Whether some reads err otherwise than the whole sample, at a quality or by a change."""
+    own, pooled, wrong = own[..., :4], pooled[..., :4], 1 - np.eye(4)
+    expected = (
+        wrong * pooled * own.sum(3, keepdims=True) / np.maximum(pooled.sum(3, keepdims=True), 1)
+    )
+    seen, good = wrong * own, slice(_GOOD_QUALITY, None)
+    by_quality = _differ(seen.sum((1, 2, 3)), expected.sum((1, 2, 3)))
+    return by_quality or _differ(seen[good].sum(0), expected[good].sum(0))
+
+
+def indel_errors_differ(tallies: Sequence[Array], own: Array, pooled: Array) -> bool:
+    """Whether a library's own rates give its reads other stutter than the whole sample's do."""
+    tracts, weights = _distinct(tallies)
+    places, reads = (tracts["unit"], tracts["copies"]), weights * tracts["reads"]
+    kinds = 1 * (tracts["copies"] >= _SLIPPERY)
+    return _differ(*(np.bincount(kinds, reads * rates[places]) for rates in (own, pooled)))
+
+
+def _distinct(tallies: Sequence[Array]) -> tuple[Array, Array]:
+    """The tracts, and how often each was seen."""
+    words, weights = np.unique(joined(tallies, TRACT).view(np.uint64), return_counts=True)
+    return words.view(TRACT), weights
+
+
 def fit_indel_errors(tallies: Sequence[Array]) -> Array:
     """A read's chance of an indel error by [unit, copies], from `tally_repeats`.
 
     Each repeat is homozygous reference, heterozygous or homozygous; EM tells errors from those.
     Each class is shrunk towards the one with a copy fewer.
     """
-    tracts, weights = np.unique(
-        np.concatenate([np.empty(0, np.int64), *tallies]), return_counts=True
-    )
-    classes, reads, slips = tracts >> 32, tracts >> 16 & 0xFFFF, tracts & 0xFFFF
+    tracts, weights = _distinct(tallies)
+    reads, stutters = (tracts[name].astype(np.int64) for name in ("reads", "stutters"))
     rates = np.full((MAX_UNIT + 1, MAX_COPIES + 1), _PLAIN_INDEL_ERROR)
     for unit in range(1, MAX_UNIT + 1):
         rates[unit, :2] = rates[1, 1]
         for copies in range(1 if unit == 1 else 2, MAX_COPIES + 1):
-            here = slice(*np.searchsorted(classes, [unit << 8 | copies, (unit << 8 | copies) + 1]))
+            here = np.flatnonzero((tracts["unit"] == unit) & (tracts["copies"] == copies))
             variants = indel_heterozygosity(unit, unit * copies)
             expected = rates[unit, copies - 1] * (1 + 0.2 * min(unit, 3) * (copies > 1))
-            rate = _slip_rate(reads[here], slips[here], weights[here], variants, expected, copies)
+            rate = _stutter_rate(
+                reads[here], stutters[here], weights[here], variants, expected, copies
+            )
             rates[unit, copies] = min(
                 max(rate, rates[unit, copies - 1] * (copies > 1), 1e-6), _MAX_INDEL_ERROR
             )
     return rates
 
 
-def _slip_rate(
-    reads: Array, slips: Array, weights: Array, variants: float, expected: float, copies: int
+def _stutter_rate(
+    reads: Array, stutters: Array, weights: Array, variants: float, expected: float, copies: int
 ) -> float:
     def log_likelihood(rate: float) -> Array:
-        return slips * np.log(rate) + (reads - slips) * np.log1p(-rate)
+        return stutters * np.log(rate) + (reads - stutters) * np.log1p(-rate)
 
     # Aligners miss some of a true indel's reads.
     variant = np.logaddexp.reduce([log_likelihood(share) for share in (0.3, 0.5, 0.9)]) + np.log(
         variants / 2
     )
     rate = expected = min(expected, _MAX_INDEL_ERROR)
-    prior_reads = min(_PRIOR_SLIPS / expected, _PRIOR_READS if copies >= _SLIPPERY else np.inf)
+    prior_reads = min(_PRIOR_STUTTERS / expected, _PRIOR_READS if copies >= _SLIPPERY else np.inf)
     for _ in range(8 if len(reads) else 0):
         error = log_likelihood(min(rate, _MAX_INDEL_ERROR)) + np.log1p(-1.5 * variants)
         share = weights * np.exp(error - np.logaddexp(error, variant))
-        rate = (share @ slips + prior_reads * expected) / (share @ reads + prior_reads)
+        rate = (share @ stutters + prior_reads * expected) / (share @ reads + prior_reads)
     return rate
 
 
@@ -87,7 +122,7 @@ def fit_artefacts(clusters: int, depths: Array) -> float:
     depths = depths[: depths.nonzero()[0].max(initial=0) + 1]
     expected = expected_clusters(depths, *cluster_bounds(np.arange(len(depths))))
     return round(
-        float(np.clip((clusters + 1) / (expected + 1 / _TYPICAL_ARTEFACTS), *_ARTEFACT_RANGE)), 3
+        float(np.clip((clusters + 1) / (expected + 1 / TYPICAL_FACTOR), *_ARTEFACT_RANGE)), 3
     )
 
 

@@ -4,17 +4,16 @@ from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from bcaller.count.counter import wanted_reach
-from bcaller.evidence.schema import GRID, KNOWN, REQUESTED, take
-from bcaller.formats.genome.alleles import ALLELE
 from bcaller.formats.genome.reference import Reference
 from bcaller.formats.genome.regions import Regions, Span
+from bcaller.formats.tables.records import take
 from bcaller.formats.vcf.reader import VcfReader
 from bcaller.formats.vcf.sites import Sites, merge_sites, parse_sites
-from bcaller.haplotypes.candidates import COMMON, Wanted
+from bcaller.haplotypes.candidates import COMMON, NOTHING_WANTED, Search, Wanted
+from bcaller.haplotypes.loci import candidate_bounds
+from bcaller.haplotypes.rows import KNOWN, REQUESTED
 from bcaller.native.jit import Array
+from bcaller.pileup.blocks import GRID
 
 if TYPE_CHECKING:
     from bcaller.prior.schema import Prior
@@ -34,11 +33,8 @@ class Requests:
         extents = {span.contig: (span.start, span.end) for span in near.cells(1 << 31)}
         names = {name: reference.find(name) for name in reader.indexed_contigs() or ()}
         ranges = {name: extents[contig] for name, contig in names.items() if contig in extents}
-        parts, matched, absent = (
-            defaultdict(list),
-            any(each is not None for each in names.values()),
-            [],
-        )
+        matched = any(each is not None for each in names.values())
+        parts, absent = defaultdict(list), []
         for records in reader.records(None if regions is None else ranges, genotypes=False):
             contig = reference.find(records.contig)
             if contig is None:
@@ -66,20 +62,15 @@ class Requests:
         return self.within(Span(span.contig, span.start - 2 * GRID, span.end + 2 * GRID)).alleles
 
 
-def wanted_alleles(span: Span, prior: "Prior | None", requested: Array | None) -> Wanted:
+def wanted_alleles(
+    span: Span, search: Search, prior: "Prior | None", requested: Array | None
+) -> Wanted:
     """What `Counter.count` needs for a span. `requested` may be in any order."""
-    alleles, flags = np.empty(0, ALLELE), np.empty(0, np.uint8)
+    wanted = NOTHING_WANTED
     if prior:
-        alleles, counts, totals = prior.known(wanted_reach(span))
-        flags = np.where(counts >= _COMMON_FREQUENCY * totals, KNOWN | COMMON, KNOWN).astype(
-            np.uint8
-        )
+        start, end = candidate_bounds(span.start, span.end, search)
+        alleles, counts, totals = prior.known(Span(span.contig, max(start, 0), end))
+        wanted = Wanted.of(alleles, KNOWN | COMMON * (counts >= _COMMON_FREQUENCY * totals))
     if requested is None:
-        return Wanted(alleles, flags)
-    requested = take(requested, requested["key"] >= 0)
-    alleles = np.concatenate([alleles, requested], dtype=ALLELE)
-    flags = np.concatenate([flags, np.full(len(requested), REQUESTED, np.uint8)])
-    _, firsts, places = np.unique(alleles["key"], return_index=True, return_inverse=True)
-    merged = np.zeros(len(firsts), np.uint8)
-    np.bitwise_or.at(merged, places, flags)
-    return Wanted(take(alleles, firsts), merged)
+        return wanted
+    return wanted.with_others(Wanted.of(take(requested, requested["key"] >= 0), REQUESTED))

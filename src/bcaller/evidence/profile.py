@@ -4,7 +4,7 @@ import dataclasses
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,18 +14,37 @@ from bcaller.formats.vcf.writer import check_sample_name
 from bcaller.native.jit import Array
 from bcaller.pileup.alignments import MAX_BASE_QUALITY
 from bcaller.pileup.error_model import ErrorModel, build_error_model
-from bcaller.pileup.filters import ReadFilters
+from bcaller.pileup.filters import ReadFilters, ReadGroup
 from bcaller.pileup.repeats import MAX_COPIES, MAX_UNIT
+from bcaller.pileup.tallies import CELLS
 
-if TYPE_CHECKING:
-    from bcaller.models.fraction.noise import Noise
-
-FORMAT, VERSION = "bcaller-profile", 1
+FORMAT, VERSION = "bcaller-profile", 2
+MAX_READ_GROUPS = 255  # with rates of their own; a read keeps its number in a byte
 _SHAPES = {
     "base_errors": (MAX_BASE_QUALITY + 1,),
     "damage": (4, 4),
     "indel_errors": (MAX_UNIT + 1, MAX_COPIES + 1),
 }
+_REPEATS = (2, *_SHAPES["indel_errors"])
+NOISE_SHAPES = {
+    "cell_rates": (18, CELLS),
+    "contexts": (16, 25),
+    "slips": _REPEATS,
+    "slip_variances": _REPEATS,
+    "spreads": (2,),
+    "rivals": (2, 4),
+}
+
+
+@dataclass(frozen=True)
+class GroupRates:
+    """Those of one read group, as in `Profile`."""
+
+    name: str
+    library: str
+    base_errors: list[float]
+    damage: list[list[float]]
+    indel_errors: list[list[float]]
 
 
 @dataclass(frozen=True)
@@ -36,30 +55,25 @@ class Profile:
     read_length: float  # the mean, in aligned bases
     mean_depth: float  # over covered bases
     duplicated_depth: float | None  # None if depth is too uneven to tell a duplication by
-    artefacts: float  # how often errors repeat at a site, relative to `models.genotype.artefacts`
+    artefacts: float  # how often errors repeat at a site, relative to `evidence.artefacts`
     base_errors: list[float]  # by stated quality
     damage: list[list[float]]  # further errors, by [kind of read, base read]
     indel_errors: list[list[float]]  # of a read across a repeat, by [unit length, copies]
     # The mean over the targets if any were given, or else over all that was looked at.
     target_depth: float | None = field(default=None, compare=False)
-    low_frequency: dict[str, Any] | None = None  # the fields of `models.fraction.noise.Noise`
+    low_frequency: dict[str, Any] | None = None  # tables of NOISE_SHAPES, for models of fractions
+    read_groups: list[GroupRates] = field(default_factory=list)  # only if they differ
 
-    def noise(self) -> "Noise":
-        from bcaller.models.fraction.noise import (
-            Noise,  # the default model starts sooner without it
-        )
-
-        assert self.low_frequency
-        return Noise(**{name: np.array(each, float) for name, each in self.low_frequency.items()})
-
-    def with_noise(self, noise: "Noise") -> "Profile":
-        fields = {name: rounded(values) for name, values in vars(noise).items()}
-        return dataclasses.replace(self, low_frequency=fields)
+    def group_numbers(self) -> dict[ReadGroup, int]:
+        """Each group's place in the error model, where 0 is the whole sample's."""
+        groups = (ReadGroup(each.name, each.library) for each in self.read_groups)
+        return {group: number for number, group in enumerate(groups, 1)}
 
     def error_model(self) -> ErrorModel:
-        bases, damage, indels = (np.array(getattr(self, name)) for name in _SHAPES)
-        depth = float(self.duplicated_depth or np.inf)
-        return build_error_model(bases, damage, indels, float(self.artefacts), depth)
+        groups = (self, *self.read_groups)
+        return build_error_model(
+            *(np.array([getattr(each, name) for each in groups]) for name in _SHAPES)
+        )
 
     def to_json(self) -> dict[str, Any]:
         fields = dataclasses.asdict(self)
@@ -75,7 +89,9 @@ class Profile:
                 raise ValueError
             if fields.pop("version") > VERSION:
                 raise InputError(source, "was written by a newer BCaller", "upgrade BCaller")
-            profile = Profile(**fields | {"filters": ReadFilters(**fields["filters"])})
+            fields["filters"] = ReadFilters(**fields["filters"])
+            fields["read_groups"] = [GroupRates(**each) for each in fields.get("read_groups", ())]
+            profile = Profile(**fields)
             if not (_valid_measures(profile) and _valid_filters(profile.filters)):
                 raise ValueError
             if profile.low_frequency is not None and not _valid_noise(profile.low_frequency):
@@ -107,18 +123,19 @@ def _valid_measures(profile: Profile) -> bool:
         and (profile.duplicated_depth is None or _within(profile.duplicated_depth, 1.0, np.inf))
         and (profile.target_depth is None or _within(profile.target_depth, 0.0, np.inf))
         and _within(profile.artefacts, 1e-9, 100)
+        and len(profile.read_groups) <= MAX_READ_GROUPS
+        and all(isinstance(each.name + each.library, str) for each in profile.read_groups)
         and all(
-            _within(getattr(profile, name), 1e-9 * (name != "damage"), 1, shape)
+            _within(getattr(rates, name), 1e-9 * (name != "damage"), 1, shape)
+            for rates in (profile, *profile.read_groups)
             for name, shape in _SHAPES.items()
         )
     )
 
 
 def _valid_noise(fields: dict[str, Any]) -> bool:
-    from bcaller.models.fraction.noise import SHAPES
-
-    return fields.keys() == SHAPES.keys() and all(
-        _within(fields[name], 1e-30, 1e9, shape) for name, shape in SHAPES.items()
+    return fields.keys() == NOISE_SHAPES.keys() and all(
+        _within(fields[name], 1e-30, 1e9, shape) for name, shape in NOISE_SHAPES.items()
     )
 
 

@@ -1,148 +1,109 @@
-"""Weigh each locus of a window: counts, likelihoods, artefacts and phase."""
+"""Evaluate each locus of a window: its haplotypes, its classes of fragments, counts and phase."""
 
 import numpy as np
 
-from bcaller.evidence.schema import (
+from bcaller.formats.genome.alleles import MAX_SHIFT, first_key, is_snp
+from bcaller.formats.tables.records import take
+from bcaller.haplotypes.as_aligned import pile_bases, pile_indel
+from bcaller.haplotypes.candidates import LOCUS_SPAN, Search, Wanted, list_candidates
+from bcaller.haplotypes.classes import PAIR_COSTS, bit
+from bcaller.haplotypes.frames import MAX_FLANK
+from bcaller.haplotypes.normalize import FLANK, MAX_NEW_ALLELES, normalize_haplotype
+from bcaller.haplotypes.pile import Fit, Pile, fit_members, new_pile
+from bcaller.haplotypes.proposals import find_conflicts
+from bcaller.haplotypes.realign import realign
+from bcaller.haplotypes.rows import (
+    CLASS,
     LINK_DISTANCE,
-    MARKER,
-    MAX_HAPLOTYPES,
-    PLAIN,
     REALIGNED,
-    ROBUST,
     ROW,
     SHALLOW,
-    SNP_RATE,
-    clustered,
+    UNKNOWN_MAPPING_QUALITY,
+    Loci,
     locus_end,
-    pair_count,
-    pair_index,
 )
-from bcaller.formats.genome.alleles import is_snp
-from bcaller.haplotypes.as_aligned import pile_bases, pile_indel
-from bcaller.haplotypes.normalize import MAX_NEW_ALLELES, respell
-from bcaller.haplotypes.pile import (
-    PHRED,
-    Pile,
-    Window,
-    count_votes,
-    merge_mates,
-    new_pile,
-    weigh_pairs,
-)
-from bcaller.haplotypes.proposals import find_conflicts
-from bcaller.haplotypes.realign import MAX_FLANK, realign
-from bcaller.models.genotype.artefacts import Artefacts, allowances, duplication_chance
+from bcaller.haplotypes.support import MARKER_VOTE, count_support, link_marker
 from bcaller.native.jit import Array, allocating, helper, inline, kernel, signed, unsigned
-from bcaller.native.memory import trailing_zeros
 from bcaller.pileup.columns import CONFIDENCE_SCALE, Columns, depth_at
 from bcaller.pileup.error_model import indel_cost
+from bcaller.pileup.windows import Layout, Pileup
 
-_TYPICAL_COST = 32  # of one matching base, for the homozygote that no read supports
-_REFERENCE_PRONENESS = 30  # stray reference reads are commoner than any one wrong allele
-_SLIP_PRONENESS = 3e5  # times a slip's rate squared: repeats differ in how much they slip
-_MARKER_ODDS = 20  # a heterozygote must lead both homozygotes by this much to be phased
-_MAX_LINK = 999
+TYPICAL_COST = 32  # of a matching base, on a haplotype that lacks it
+_ALIGNED_LEADER_GAIN = 30.0  # a leader costs no realignment here, so less is asked of it
+_MOVED_LEFT = FLANK + MAX_SHIFT  # how far normalizing may move a locus's start
+_MAX_STUTTER_COST = 255
+
+
+def candidate_bounds(start: int, end: int, search: Search) -> tuple[int, int]:
+    """Where the alleles lie that decide the loci which begin in [start, end)."""
+    return start - LINK_DISTANCE * search.phases - LOCUS_SPAN, end + LOCUS_SPAN
+
+
+def pileup_layout(search: Search) -> Layout:
+    before, after = candidate_bounds(0, 0, search)
+    return Layout(MAX_FLANK - before, after + MAX_FLANK)
+
+
+def find_loci(pileup: Pileup, start: int, end: int, wanted: Wanted, search: Search) -> Loci:
+    """Those that begin in [start, end), as they would be in any window."""
+    low, high = candidate_bounds(start, end, search)
+    events = take(pileup.events, np.argsort(pileup.events["key"], kind="stable"))
+    bounds = max(low, 0), high
+    listed = list_candidates(pileup.columns, events, wanted.between(*bounds), bounds, search)
+    order = np.argsort(listed["locus"], kind="stable")
+    reach = [first_key(low + LOCUS_SPAN), first_key(end + _MOVED_LEFT)]
+    listed = take(listed, order[slice(*np.searchsorted(listed["locus"][order], reach))])
+    rows, classes, costs = _evaluate(pileup, listed, search)
+    if len(rows) > len(listed):
+        rows = _sort_normalized(rows)
+    own = slice(*np.searchsorted(rows["locus"], [first_key(start), first_key(end)]))
+    return Loci(rows[own], classes, costs)
+
+
+def _sort_normalized(rows: Array) -> Array:
+    """A new allele can give its locus the key of another, which then gives way to it."""
+    serials = np.cumsum(
+        np.diff(rows["locus"], prepend=-1) | np.diff(rows["first_class"], prepend=0) != 0
+    )
+    order = np.lexsort((rows["key"], serials, rows["flags"] & REALIGNED == 0, rows["locus"]))
+    loci, serials = rows["locus"][order], serials[order]
+    return take(rows, order[serials == serials[np.searchsorted(loci, loci)]])
 
 
 @inline
-def _weigh_quiet(columns: Columns, rows: Array, likelihoods: Array, cursor: int) -> None:
-    """SNPs at a well-covered column where every read matches: its totals say all there is."""
+def _is_quiet(columns: Columns, rows: Array) -> bool:
+    """Whether these are SNPs at a well-covered column where every read matches."""
+    row = rows[0]
+    is_lone = not row["flags"] & REALIGNED and is_snp(row)
+    is_clean = not columns.noisy[row["position"] - columns.origin]
+    return is_lone and is_clean and depth_at(columns, row["position"]) > SHALLOW
+
+
+@helper
+def _fit_quiet(columns: Columns, pile: Pile, rows: Array) -> Fit:
+    """The column's totals say all there is: a class for each kind, at one cost."""
     at, depth = rows[0]["position"] - columns.origin, depth_at(columns, rows[0]["position"])
+    heterozygous, cost = columns.confidence[at] / (CONFIDENCE_SCALE * depth), TYPICAL_COST
+    while cost > 1 and PAIR_COSTS[0, cost - 1] > heterozygous + 0.5 / CONFIDENCE_SCALE:
+        cost -= 1  # for reads of low mapping quality
+    haplotypes, count = len(rows) + 1, 0
+    for kind in range(4):
+        pile.classes[count]["count"], pile.classes[count]["traits"] = columns.depths[at, kind], kind
+        for haplotype in range(haplotypes):
+            pile.class_costs[count * haplotypes + haplotype] = cost * (haplotype > 0)
+        count += columns.depths[at, kind] > 0
     for allele in range(len(rows)):
         row = rows[allele]
-        row["depth"], row["carriers"] = depth, 2 << allele
+        row["depth"], row["carriers"] = depth, bit(allele + 1)
+        row["ref_on_forward"] = columns.depths[at, 0] + columns.depths[at, 2]
+        row["mapping_quality"] = UNKNOWN_MAPPING_QUALITY
         for kind in range(4):
             row["ref_counts"][kind] = columns.depths[at, kind]
-    heterozygous = columns.confidence[at] / CONFIDENCE_SCALE
-    for second in range(len(rows) + 1):
-        for first in range(second + 1):
-            cost = heterozygous * (_TYPICAL_COST / 3 if first else second > 0)
-            pair = cursor + pair_index(first, second)
-            likelihoods[pair, PLAIN] = likelihoods[pair, ROBUST] = cost
-
-
-@helper
-def _proneness(window: Window, rows: Array, true: int, false: int) -> float:
-    """How much commoner than for a SNP artefacts are that turn one mask's alleles into another's.
-
-    Alleles that are rare as variants are rare as artefacts, unless the polymerase slips there.
-    """
-    rate, slips = 1.0, 1.0
-    for allele in range(len(rows)):
-        row = rows[allele]
-        if (false & ~true) >> allele & 1:
-            rate *= row["rate"] if rate == 1 else clustered(row["rate"])
-        if (true ^ false) >> allele & 1:
-            slips *= 0.0 if is_snp(row) else np.exp(indel_cost(window.model, row) / PHRED)
-    relative = _REFERENCE_PRONENESS if rate == 1 else min(rate / SNP_RATE, _REFERENCE_PRONENESS)
-    return max(relative * window.model.artefacts, _SLIP_PRONENESS * slips**2)
+    return Fit(depth, count, haplotypes, (0, 0), bit(0))
 
 
 @inline
-def _note_artefacts(
-    pile: Pile, rows: Array, true: int, false: int, artefacts: Artefacts, out: Array
-) -> None:
-    out[pair_index(true, true), ROBUST] = pile.pair_costs[pair_index(true, true)] + artefacts.cost
-    for allele in range(len(rows)):
-        if (pile.masks[false] & ~pile.masks[true]) >> allele & 1:
-            rows[allele]["artefact"] = artefacts.likeliest
-
-
-@helper
-def _allow_for_artefacts(
-    window: Window, pile: Pile, rows: Array, fragments: int, best: tuple[int, int], out: Array
-) -> None:
-    """Set the ROBUST costs of the best pair, and of the homozygotes that compete with it."""
-    first, second = best
-    depth = depth_at(window.columns, rows[0]["position"] - 1)
-    duplicated, masks = duplication_chance(depth / window.model.duplicated_depth), pile.masks
-    if first != 0:  # the reference competes too
-        proneness = _proneness(window, rows, 0, masks[second])
-        found = allowances(pile, fragments, (0, second), (proneness, 0.0), duplicated)
-        _note_artefacts(pile, rows, 0, second, found.first, out)
-    if first != second:
-        of_first = _proneness(window, rows, masks[first], masks[second])
-        of_second = _proneness(window, rows, masks[second], masks[first])
-        found = allowances(pile, fragments, best, (of_first, of_second), duplicated)
-        _note_artefacts(pile, rows, first, second, found.first, out)
-        _note_artefacts(pile, rows, second, first, found.second, out)
-        homozygote = pile.pair_costs[pair_index(first, first)]
-        out[pair_index(first, second), ROBUST] = homozygote + found.heterozygote
-
-
-@helper
-def _link(
-    pile: Pile, rows: Array, fragments: int, best: tuple[int, int], votes: Array, previous: int
-) -> bool:
-    """If the locus is a clear heterozygote, mark it and phase it with the marker at `previous`.
-
-    `votes` holds, for each read, the marker that it last saw and its cost of lacking that allele.
-    """
-    first, second = best
-    rivals = min(
-        pile.pair_costs[pair_index(first, first)], pile.pair_costs[pair_index(second, second)]
-    )
-    if first == second or rivals < _MARKER_ODDS:
-        return False
-    allele = trailing_zeros(unsigned(pile.masks[first] ^ pile.masks[second]))
-    without, carrier = (second, first) if pile.masks[first] >> allele & 1 else (first, second)
-    position, link = rows[0]["position"], 0
-    for index in range(fragments):
-        read, cap = pile.fragments[index]["read"], pile.fragments[index]["cap"]
-        vote = min(pile.costs[index, without], cap) - min(pile.costs[index, carrier], cap)
-        if votes[read, 0] == previous + 1 and position - previous <= LINK_DISTANCE:
-            strength = min(abs(vote), abs(votes[read, 1]))
-            link += strength if vote * votes[read, 1] > 0 else -strength
-        votes[read, 0], votes[read, 1] = position + 1, vote
-    rows[allele]["flags"] |= MARKER
-    rows[allele]["link"] = max(min(link, _MAX_LINK), -_MAX_LINK)
-    return True
-
-
-@inline
-def _advance(
-    nearby: Array, count: int, reads: Array, following: int, rows: Array
-) -> tuple[int, int]:
+def _advance(nearby: Array, count: int, reads: Array, unseen: int, rows: Array) -> tuple[int, int]:
     """Update the list of reads near a locus. Returns its length and the next read to join it."""
     start, end, kept = rows[0]["position"] - MAX_FLANK, 0, 0
     for row in rows:
@@ -151,113 +112,100 @@ def _advance(
     for index in range(unsigned(count)):
         nearby[unsigned(kept)] = nearby[index]
         kept += reads[unsigned(nearby[index])]["end"] > start
-    while following < len(reads) and reads[unsigned(following)]["start"] < end:
-        nearby[unsigned(kept)] = following
-        kept, following = kept + (reads[unsigned(following)]["end"] > start), following + 1
-    return kept, following
+    while unseen < len(reads) and reads[unsigned(unseen)]["start"] < end:
+        nearby[unsigned(kept)] = unseen
+        kept += reads[unsigned(unseen)]["end"] > start
+        unseen += 1
+    return kept, unseen
 
 
 @helper
-def _summarize(
-    window: Window,
-    pile: Pile,
-    rows: Array,
-    counts: tuple[int, int],
-    best: tuple[int, int],
-    out: Array,
-) -> None:
-    """Write a weighed locus's rows and likelihoods."""
-    fragments, haplotypes = counts
-    for pair in range(pair_count(haplotypes)):
-        out[pair, PLAIN] = out[pair, ROBUST] = pile.pair_costs[pair]
-    if best != (0, 0):
-        _allow_for_artefacts(window, pile, rows, fragments, best, out)
-    for allele in range(len(rows)):
-        row = rows[allele]
-        count_votes(pile, fragments, haplotypes, row, allele)
-        for haplotype in range(haplotypes):
-            row["carriers"] |= unsigned(pile.masks[haplotype] >> allele & 1) << unsigned(haplotype)
+def _fit_aligned(pileup: Pileup, pile: Pile, rows: Array, nearby: Array, search: Search) -> Fit:
+    if is_snp(rows[0]):
+        members = pile_bases(pileup, pile, rows, nearby)
+    else:
+        members = pile_indel(pileup, pile, rows[0], nearby)
+    leaders = (search.leaders, _ALIGNED_LEADER_GAIN)
+    return fit_members(pile, pileup.alignments.reads, members, len(rows) + 1, leaders)
 
 
 @allocating
-def _weigh_realigned(
-    window: Window, pile: Pile, rows: Array, count: int, nearby: Array
-) -> tuple[int, tuple[int, int], tuple[int, int]]:
-    """Weigh `count` rows. Returns their new count, (fragments, haplotypes) and the best pair."""
-    fragments, haplotypes, best = realign(window, pile, rows[:count], nearby)
-    for haplotype in best:
-        pile.masks[haplotype], count = respell(window.columns, rows, count, pile.masks[haplotype])
-        if best[0] == best[1]:
-            break
-    find_conflicts(pile, rows[:count])
-    return count, (fragments, haplotypes), best
-
-
-@helper
-def _weigh_aligned(
-    window: Window, pile: Pile, rows: Array, nearby: Array
-) -> tuple[tuple[int, int], tuple[int, int]]:
-    """Returns (fragments, haplotypes) and the best pair."""
-    if is_snp(rows[0]):
-        members = pile_bases(window, pile, rows, nearby)
-    else:
-        members = pile_indel(window, pile, rows[0], nearby)
-    fragments = merge_mates(pile, window.alignments.reads, members, len(rows) + 1)
-    return (fragments, len(rows) + 1), weigh_pairs(pile, fragments, len(rows) + 1)
+def _normalize_leaders(columns: Columns, pile: Pile, fit: Fit, room: Array, count: int) -> int:
+    """`room` holds `count` rows, and may gain some. Returns how many it then has."""
+    for haplotype in range(fit.haplotypes):
+        if fit.leaders & bit(haplotype):
+            mask = pile.masks[haplotype]
+            pile.masks[haplotype], count = normalize_haplotype(columns, room, count, mask)
+    find_conflicts(pile, room[:count])
+    return count
 
 
 @inline
-def _label(rows: Array, columns: Columns, haplotypes: int, pairs: int) -> None:
+def _label(rows: Array, pileup: Pileup, fit: Fit, first_class: int, first_cost: int) -> None:
     locus = rows[0]["key"]
     for row in rows:
         locus = min(locus, row["key"])
     for row in rows:
-        row["locus"], row["haplotypes"], row["pairs"] = locus, haplotypes, pairs
-        row["aligned_depth"] = depth_at(columns, row["position"] - (not is_snp(row)))
+        row["locus"], row["haplotypes"], row["leaders"] = locus, fit.haplotypes, fit.leaders
+        row["classes"], row["first_class"], row["first_cost"] = fit.classes, first_class, first_cost
+        row["aligned_depth"] = depth_at(pileup.columns, row["position"] - (not is_snp(row)))
+        if not is_snp(row):
+            row["stutter_cost"] = min(indel_cost(pileup.model, row, 0), _MAX_STUTTER_COST)
+
+
+@allocating
+def _appended(store: Array, filled: int, values: Array) -> Array:
+    """`store`, or a larger copy, with `values` after its first `filled`."""
+    if filled + len(values) > len(store):
+        larger = np.empty(2 * (filled + len(values)), store.dtype)
+        for index in range(filled):
+            larger[index] = store[index]
+        store = larger
+    for index in range(len(values)):
+        store[unsigned(filled + index)] = values[index]
+    return store
 
 
 @kernel
-def weigh_loci(window: Window, listed: Array) -> tuple[Array, Array]:
-    """The filled-in rows of `listed`, which is sorted by locus, and their likelihoods.
-
-    Respelling may add rows to a locus, and so leave them out of order.
-    """
-    reads, columns = window.alignments.reads, window.columns
-    pile, nearby = new_pile(len(reads)), np.empty(len(reads) + 1, np.int32)
-    votes, realigned = np.zeros((len(reads), 2), np.int32), 0
+def _evaluate(pileup: Pileup, listed: Array, search: Search) -> Loci:
+    """Fill in `listed`, which is sorted by locus. Normalizing may add rows, out of order."""
+    reads, columns = pileup.alignments.reads, pileup.columns
+    pile, nearby = new_pile(len(reads) + 1), np.empty(len(reads) + 1, np.int32)
+    marker_votes, last_marker = np.zeros(len(reads) * search.phases, MARKER_VOTE), -2
+    room = len(listed)
     for row in listed:
-        realigned += row["flags"] & REALIGNED != 0 and row["key"] == row["locus"]
-    rows = np.empty(len(listed) + realigned * MAX_NEW_ALLELES, ROW)
-    likelihoods = np.empty(
-        (4 * len(listed) + realigned * pair_count(MAX_HAPLOTYPES), 2), np.float32
-    )
-    taken = first = pairs = held = following = 0
-    marker = -2
-    while taken < len(listed):
-        count = locus_end(listed, taken) - taken
+        room += MAX_NEW_ALLELES * (row["flags"] & REALIGNED != 0 and row["key"] == row["locus"])
+    rows = np.empty(room, ROW)
+    classes, costs = np.empty(8 * len(listed), CLASS), np.empty(32 * len(listed), np.uint8)
+    next_listed = first_row = first_class = first_cost = near_reads = unseen_read = 0
+    while next_listed < len(listed):
+        count = locus_end(listed, next_listed) - next_listed
         for index in range(count):
-            rows[first + index] = listed[taken + index]
-        leader, haplotypes, taken = rows[first], count + 1, taken + count
-        position, is_realigned = signed(leader["position"]), leader["flags"] & REALIGNED != 0
-        quiet = not is_realigned and is_snp(leader) and not columns.noisy[position - columns.origin]
-        if quiet and depth_at(columns, position) > SHALLOW:
-            _weigh_quiet(columns, rows[first : first + count], likelihoods, pairs)
+            rows[first_row + index] = listed[next_listed + index]
+        next_listed += count
+        locus = rows[first_row : first_row + count]
+        if _is_quiet(columns, locus):
+            fit = _fit_quiet(columns, pile, locus)
         else:
-            held, following = _advance(nearby, held, reads, following, rows[first : first + count])
-            for haplotype in range(haplotypes):
+            near_reads, unseen_read = _advance(nearby, near_reads, reads, unseen_read, locus)
+            for haplotype in range(count + 1):  # the reference, then each allele alone
                 pile.masks[haplotype] = 1 << haplotype >> 1
-            find_conflicts(pile, rows[first : first + count])
-            if is_realigned:
-                room = rows[first : first + count + MAX_NEW_ALLELES]
-                count, sizes, best = _weigh_realigned(window, pile, room, count, nearby[:held])
+            find_conflicts(pile, locus)
+            if locus[0]["flags"] & REALIGNED:
+                fit = realign(pileup, pile, locus, nearby[:near_reads], search)
+                spare = rows[first_row : first_row + count + MAX_NEW_ALLELES]
+                locus = spare[: _normalize_leaders(columns, pile, fit, spare, count)]
             else:
-                sizes, best = _weigh_aligned(
-                    window, pile, rows[first : first + count], nearby[:held]
-                )
-            locus, haplotypes = rows[first : first + count], sizes[1]
-            _summarize(window, pile, locus, sizes, best, likelihoods[pairs:])
-            if leader["flags"] and _link(pile, locus, sizes[0], best, votes, marker):
-                marker = position
-        _label(rows[first : first + count], columns, haplotypes, pairs)
-        first, pairs = first + count, pairs + pair_count(haplotypes)
-    return rows[:first], likelihoods[:pairs].copy()
+                fit = _fit_aligned(pileup, pile, locus, nearby[:near_reads], search)
+            for allele in range(len(locus)):
+                count_support(pile, fit, locus[allele], allele)
+            may_link = search.phases and locus[0]["flags"] != 0
+            if may_link and link_marker(pile, fit, locus, marker_votes, last_marker):
+                last_marker = signed(locus[0]["position"])
+        _label(locus, pileup, fit, first_class, first_cost)
+        classes = _appended(classes, first_class, pile.classes[: fit.classes])
+        costs = _appended(costs, first_cost, pile.class_costs[: fit.classes * fit.haplotypes])
+        first_row += len(locus)
+        first_class += fit.classes
+        first_cost += fit.classes * fit.haplotypes
+    return Loci(rows[:first_row], classes[:first_class], costs[:first_cost])

@@ -6,10 +6,10 @@ It is aligned to the reference with the scores that GATK's HaplotypeCaller uses 
 
 import numpy as np
 
-from bcaller.evidence.schema import CANDIDATE, KNOWN, REALIGNED, REQUESTED, ROW
 from bcaller.formats.genome.alleles import MAX_LENGTH, allele_end, is_indel, is_snp, set_allele
 from bcaller.formats.genome.reference import N
 from bcaller.haplotypes.proposals import spell_haplotype
+from bcaller.haplotypes.rows import CANDIDATE, KNOWN, REALIGNED, REQUESTED, ROW
 from bcaller.native.jit import Array, allocating, helper, inline, signed
 from bcaller.pileup.columns import Columns
 from bcaller.pileup.repeats import describe_repeats
@@ -19,7 +19,7 @@ MAX_NEW_ALLELES = 8
 _MISMATCH, _GAP_OPEN, _GAP_EXTEND = 350, 360, 111
 _NEVER = 1 << 28
 _ALIGNED, _DELETED, _INSERTED = range(3)
-_FLANK = 30
+FLANK = 30
 
 
 @helper
@@ -86,7 +86,7 @@ def _needs_spelling(rows: Array, mask: int) -> bool:
 
 
 @allocating
-def respell(columns: Columns, rows: Array, count: int, mask: int) -> tuple[int, int]:
+def normalize_haplotype(columns: Columns, rows: Array, count: int, mask: int) -> tuple[int, int]:
     """A haplotype's mask in that spelling, and the new count of `rows`, which may have grown."""
     if not _needs_spelling(rows[:count], mask):
         return mask, count
@@ -94,15 +94,10 @@ def respell(columns: Columns, rows: Array, count: int, mask: int) -> tuple[int, 
     for allele in range(count):
         if mask >> allele & 1:
             row = rows[allele]
-            start, end = (
-                min(start, row["position"] - _FLANK),
-                max(end, row["position"] + max(row["repeat_length"], row["deleted"]) + _FLANK),
-            )
+            start = min(start, row["position"] - FLANK)
+            end = max(end, row["position"] + max(row["repeat_length"], row["deleted"]) + FLANK)
             gained += signed(row["inserted"]) - signed(row["deleted"])
-    letters, again = (
-        np.empty(end - start + gained, np.uint8),
-        np.empty(end - start + gained, np.uint8),
-    )
+    letters, again = np.empty((2, end - start + gained), np.uint8)
     spell_haplotype(letters, columns, rows[:count], mask, start)
     costs = np.empty((end - start + 1, len(letters) + 1, 3), np.int32)
     _fill(costs, columns.bases[start - columns.origin : end - columns.origin], letters)

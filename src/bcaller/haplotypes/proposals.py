@@ -1,16 +1,20 @@
 """Candidate haplotypes of a locus: which sets of its alleles to try, and their sequences."""
 
-from bcaller.evidence.schema import MAX_HAPLOTYPES
+import numpy as np
+
 from bcaller.formats.genome.alleles import allele_end, inserted_base, is_indel
 from bcaller.formats.genome.reference import N
-from bcaller.haplotypes.banded import GAP_EXTEND, GAP_OPEN, LETTER
-from bcaller.haplotypes.pile import Pile
-from bcaller.native.jit import Array, Record, helper, inline, signed
+from bcaller.haplotypes.banded import GAP_EXTEND, GAP_OPEN, HAPLOTYPE_PLANES, LETTER
+from bcaller.haplotypes.classes import bit
+from bcaller.haplotypes.pile import Fit, Pile
+from bcaller.haplotypes.rows import MAX_HAPLOTYPES
+from bcaller.native.jit import Array, Record, allocating, helper, inline, signed
+from bcaller.native.lanes import repeat, store
 from bcaller.pileup.columns import Columns
-from bcaller.pileup.error_model import ErrorModel, gap_extension
-from bcaller.pileup.repeats import find_repeats
+from bcaller.pileup.error_model import gap_extension
 
 _SEEN_HAPLOTYPES = 8  # the commonest combinations that reads show are tried first
+_COMBINATIONS = 256  # the most that are counted
 
 
 @inline
@@ -54,39 +58,40 @@ def _offer(pile: Pile, count: int, mask: int) -> int:
     return count + 1
 
 
-@helper
+@allocating
 def offer_seen(pile: Pile, count: int, members: int) -> int:
     """Append the combinations of alleles that most reads show."""
-    tallies, seen, distinct = (
-        pile.costs[0],
-        pile.pair_costs,
-        0,
-    )  # both are free until reads are scored
+    combinations, reads = np.empty((2, _COMBINATIONS), np.int64)
+    distinct = 0
     for index in range(members):
         mask = signed(pile.members[index]["shown"])
         if mask & mask - 1:
             slot = 0
-            while slot < distinct and seen[slot] != mask:
+            while slot < distinct and combinations[slot] != mask:
                 slot += 1
             if slot < distinct:
-                tallies[slot] = min(tallies[slot] + 1, 30000)
-            elif slot < len(tallies):
-                seen[slot], tallies[slot], distinct = mask, 1, distinct + 1
+                reads[slot] += 1
+            elif slot < _COMBINATIONS:
+                combinations[slot], reads[slot] = mask, 1
+                distinct += 1
     for _ in range(min(distinct, _SEEN_HAPLOTYPES)):
         commonest = 0
         for slot in range(distinct):
-            commonest = slot if tallies[slot] > tallies[commonest] else commonest
-        count, tallies[commonest] = _offer(pile, count, int(seen[commonest])), 0
+            commonest = slot if reads[slot] > reads[commonest] else commonest
+        count = _offer(pile, count, combinations[commonest])
+        reads[commonest] = 0
     return count
 
 
 @helper
-def offer_neighbours(pile: Pile, count: int, alleles: int, best: tuple[int, int]) -> int:
-    """Append each haplotype that is one allele away from either of the best pair."""
-    for haplotype in best:
-        for allele in range(alleles):
-            mask = (pile.masks[haplotype] ^ 1 << allele) & ~pile.conflicts[allele]
-            count = _offer(pile, count, mask)
+def offer_neighbours(pile: Pile, fit: Fit, alleles: int) -> int:
+    """Append each haplotype that is one allele away from a leader, the best pair's first."""
+    count, pair = fit.haplotypes, bit(fit.pair[0]) | bit(fit.pair[1])
+    for leaders in (pair, fit.leaders & ~pair):
+        for haplotype in range(fit.haplotypes):
+            for allele in range(alleles if leaders & bit(haplotype) else 0):
+                mask = (pile.masks[haplotype] ^ 1 << allele) & ~pile.conflicts[allele]
+                count = _offer(pile, count, mask)
     return count
 
 
@@ -110,14 +115,16 @@ def spell_haplotype(letters: Array, columns: Columns, rows: Array, mask: int, st
 
 @helper
 def price_gaps(
-    haplotype: Array, letters: Array, model: ErrorModel, units: Array, copies: Array
+    priced: Array, letters: Array, gap_costs: Array, units: Array, copies: Array
 ) -> None:
-    """Lay `letters` out for `align_sheet`, with the gap costs of the repeat at each position."""
-    find_repeats(letters, units, copies)
+    """Lay `letters` out for `banded.align`, with the gap costs of the repeat at each position."""
     for index in range(len(letters)):
         unit = units[index]
         extension = gap_extension(unit)
-        haplotype[index, LETTER], haplotype[index, GAP_EXTEND] = letters[index], extension
-        haplotype[index, GAP_OPEN] = max(
-            model.gap_costs[unit, copies[index]] - extension * (unit - 1), 2
+        opening, at = (
+            max(gap_costs[unit, copies[index]] - extension * (unit - 1), 2),
+            index * HAPLOTYPE_PLANES,
         )
+        store(priced, at + LETTER, repeat(letters[index]))
+        store(priced, at + GAP_OPEN, repeat(opening))
+        store(priced, at + GAP_EXTEND, repeat(extension))

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bcaller.evidence.schema import SNP_RATE
 from bcaller.formats.genome.reference import N, Reference
 from bcaller.formats.genome.regions import Span
+from bcaller.models.combinations import ways_to_carry
 from bcaller.native.jit import Array
+from bcaller.pileup.repeats import SNP_RATE
 
 if TYPE_CHECKING:
     from bcaller.prior.schema import Prior
@@ -31,22 +32,40 @@ class Frequencies(NamedTuple):
     totals: Array  # AN; 0 where no panel looked
     missed: Array  # the part of `rates` that a panel would not have shown
 
-    def odds(self) -> Array:
-        """[allele, copies]: the prior odds of an ordered pair of haplotypes with 0, 1 or 2.
+    def of(self, chosen: Array) -> "Frequencies":
+        return Frequencies(*(column[chosen] for column in self))
 
-        Column 3 is for a lone haplotype. Allele frequencies have a Dirichlet prior whose
-        pseudo-count is the rate; with no counts that is the neutral spectrum.
+    def odds(self, ploidies: Array) -> Array:
+        """[allele, copies]: the prior odds that given ones of a sample's copies have the allele.
+
+        Allele frequencies have a Dirichlet prior whose pseudo-count is the rate; with no counts
+        that is the neutral spectrum. There are at least three columns.
         """
         seen, total = self.counts + self.rates, self.totals + 1 + self.rates
-        frequency = seen / total
         correlation = np.minimum(1 / (total + 1) + INBREEDING * (total > 2), 0.5)
-        same = frequency * (1 - frequency) * correlation
-        neither = (1 - frequency) ** 2 + same
-        odds = np.ones((len(seen), 4))
-        odds[:, 1] = frequency * (1 - frequency) * (1 - correlation) / neither + self.missed / 2
-        odds[:, 2] = (frequency**2 + same) / neither + self.missed / 4
-        odds[:, 3] = frequency / (1 - frequency) + self.missed
+        ploidies, width = np.maximum(ploidies, 1), int(ploidies.max(initial=2)) + 1
+        odds = ordered_odds(seen / total, correlation, ploidies, width)
+        ways = ways_to_carry(ploidies, width)[:, 1:]
+        odds[:, 1:] += self.missed[:, None] / (np.arange(1, width) ** 2 * ways)
         return odds
+
+    def heterozygote_costs(self) -> Array:
+        """The Phred-scaled odds, in a diploid."""
+        return -10 * np.log10(2 * self.odds(np.full(len(self.rates), 2))[:, 1])
+
+
+def ordered_odds(
+    frequencies: Array, correlation: Array | float, ploidies: Array, width: int
+) -> Array:
+    """[row, copies] under the beta-binomial distribution. Past a row's ploidy they mean nothing."""
+    odds, alts = np.ones((len(frequencies), width)), frequencies * (1 - correlation)
+    refs = (1 - frequencies) * (1 - correlation)
+    for copies in range(1, width):
+        step = (alts + (copies - 1) * correlation) / (
+            refs + np.maximum(ploidies - copies, 0) * correlation
+        )
+        odds[:, copies] = odds[:, copies - 1] * step
+    return odds
 
 
 class Population:

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -26,15 +27,27 @@ _LENGTHS = {"X": tuple(_PSEUDOAUTOSOMAL), "Y": (59_373_566, 57_227_415, 62_460_0
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
 class Ploidy:
-    """Two copies, except in the `haploid` and `absent` regions."""
+    """So many `copies`, except in the regions named for theirs."""
 
-    def __init__(self, haploid: Regions, absent: Regions) -> None:
-        self.haploid, self.absent = haploid, absent
+    copies: int
+    sex: str | None
+    organelle: int | None  # the contig
+    haploid: Regions
+    halved: Regions = field(default_factory=Regions)
+    absent: Regions = field(default_factory=Regions)
 
     def at(self, contig: int, positions: Array) -> Array:
-        copies = 2 - self.haploid.contains(contig, positions).astype(np.int64)
-        return copies * ~self.absent.contains(contig, positions)
+        copies = np.full(len(positions), self.copies)
+        for regions, own in (
+            (self.halved, max(self.copies // 2, 1)),
+            (self.haploid, 1),
+            (self.absent, 0),
+        ):
+            if regions:
+                copies[regions.contains(contig, positions)] = own
+        return copies
 
 
 def sample_ploidies(
@@ -51,16 +64,17 @@ def sample_ploidies(
         contig = _find(reference, name)
         return Regions([] if contig is None else [(contig, 0, reference.lengths[contig])])
 
-    haploid = Regions.whole(reference) if ploidy == 1 else whole("M")
+    haploid = whole("M")
     if haploid_regions:
         haploid |= read_bed(haploid_regions, reference)
     stated = _parse_sexes(sexes, samples)
     if stated:
         _check_sex_chromosomes(reference)
-    by_sex = {None: Ploidy(haploid, Regions()), "female": Ploidy(haploid, whole("Y"))}
+    plain = Ploidy(ploidy, None, _find(reference, "M"), haploid)
+    by_sex = {None: plain, "female": replace(plain, sex="female", absent=whole("Y"))}
     if "male" in stated.values():
         shared = read_bed(pseudoautosomal, reference) if pseudoautosomal else _built_in(reference)
-        by_sex["male"] = Ploidy(haploid | (whole("X") - shared) | whole("Y"), Regions())
+        by_sex["male"] = replace(plain, sex="male", halved=(whole("X") - shared) | whole("Y"))
     return [by_sex[stated.get(sample, stated.get(""))] for sample in samples]
 
 

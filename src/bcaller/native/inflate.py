@@ -13,7 +13,9 @@ from bcaller.native.jit import Array, kernel, signed
 from bcaller.native.memory import call_c, load_int64, load_uint16, load_uint32
 
 _READ_SIZE = 1 << 17
-_PIECE_SIZE = 1 << 18  # stays in the cache until it is used
+PIECE_ROOM = (1 << 18) + MAX_BLOCK  # a piece stays in the cache until it is used
+# Bytes, cut anywhere. The next piece may be put in an array of PIECE_ROOM that is sent for it.
+Pieces = Generator[Any, Array | None]
 _LEAST_BLOCK = len(END_OF_FILE)
 # What htslib requires of a header: its first three bytes, and the six before the block's size.
 _MAGIC, _EXTRA = (int.from_bytes(END_OF_FILE[part], "little") for part in (slice(3), slice(10, 16)))
@@ -46,9 +48,9 @@ def _inflate(
     return start, filled, size
 
 
-def inflate_blocks(handle: BinaryIO, source: object) -> Generator[memoryview]:
+def inflate_blocks(handle: BinaryIO, source: object) -> Pieces:
     """The data from the handle's position on, checksums verified. The first block comes alone."""
-    pending, last_size, room = b"", 0, MAX_BLOCK
+    pending, last_size, out = b"", 0, np.empty(MAX_BLOCK, np.uint8)
     handles = _DECOMPRESS, _library.libdeflate_alloc_decompressor()
     if not handles[1]:
         raise MemoryError
@@ -56,7 +58,6 @@ def inflate_blocks(handle: BinaryIO, source: object) -> Generator[memoryview]:
         while more := handle.read(_READ_SIZE):
             packed, start = np.frombuffer(pending + more, np.uint8), 0
             while True:
-                out = np.empty(room, np.uint8)
                 end, filled, size = _inflate(handles, packed, start, out)
                 if filled == _CORRUPT:
                     raise damaged(source)
@@ -64,8 +65,8 @@ def inflate_blocks(handle: BinaryIO, source: object) -> Generator[memoryview]:
                     break
                 start, last_size = end, size
                 if filled:
-                    room = _PIECE_SIZE + MAX_BLOCK
-                    yield out[:filled].data
+                    room = yield out[:filled].data
+                    out = np.empty(PIECE_ROOM, np.uint8) if room is None else room[:PIECE_ROOM]
             pending = packed[start:].tobytes()
     finally:
         _library.libdeflate_free_decompressor(handles[1])
@@ -73,7 +74,7 @@ def inflate_blocks(handle: BinaryIO, source: object) -> Generator[memoryview]:
         raise damaged(source)
 
 
-def inflate_from(handle: BinaryIO, offset: int, source: object) -> Generator[memoryview]:
+def inflate_from(handle: BinaryIO, offset: int, source: object) -> Pieces:
     """Like `inflate_blocks`, from a virtual offset."""
     size = handle.seek(0, os.SEEK_END)
     handle.seek(offset >> 16)

@@ -5,15 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bcaller.formats.bam import records as bam
+from bcaller.formats.bam.merging import FILE_NUMBER_AT
 from bcaller.formats.genome.alleles import MAX_LENGTH
 from bcaller.formats.genome.reference import N
 from bcaller.formats.tables.hashing import hash_bytes, table_size
-from bcaller.native.jit import Array, Record, helper, inline, kernel, signed
+from bcaller.native.jit import Array, Record, helper, inline, kernel, signed, unsigned
 from bcaller.native.memory import load_int32, load_uint8, load_uint16, load_uint32
 from bcaller.pileup.primers import between_primers
 
-# What became of a read. It gets the first reason that applies.
-FATES = (
+# What became of a read: it was used, or dropped for the first of these reasons that applies.
+OUTCOMES = (
     "used",
     "other_sample",
     "unmapped",
@@ -34,11 +35,17 @@ MAX_BASE_QUALITY = 93
 _DOUBTFUL_MAPPING_QUALITY = 20
 _FURTHEST_MATE = 1500  # no short-read library has longer fragments
 _TEMPLATE_LENGTH_AT = bam.MATE_POSITION_AT + 4
-_READ_GROUP, _STRING = int.from_bytes(b"RG", "little"), ord("Z")
+_MISFIT_BASES, _MISFIT_SHARE, _LONGEST_JUDGED = 5, 0.03, 400
+_FAR = 2**31 - 1
+_READ_GROUP = bam.tag_code("RG")
+NOT_OURS = -1  # in place of the number of a read group
+_FILE, _NAME, _NUMBER = range(3)  # the columns of `Selection.listed`
 _NO_NAME = int.from_bytes(b"*\0", "little")
-_BASE_OF_NIBBLE = np.full(16, N, np.uint8)
-_BASE_OF_NIBBLE[[1, 2, 4, 8]] = range(4)
+BASE_OF_NIBBLE = np.full(16, N, np.uint8)
+BASE_OF_NIBBLE[[1, 2, 4, 8]] = range(4)
 
+# A read's kind is its strand and mate number. A fragment's is that of its first read over the site.
+KINDS = ("forward_1", "reverse_1", "forward_2", "reverse_2")
 READ = np.dtype(
     [
         ("sequence", np.int64),  # offset of its packed bases; the qualities follow them
@@ -48,13 +55,17 @@ READ = np.dtype(
         ("end", np.int32),
         ("inner_start", np.int32),  # the part that is the sample's: no primer, and no adapter
         ("inner_end", np.int32),
+        ("fragment_start", np.int32),
+        ("fragment_end", np.int32),
+        ("mismatches", np.int32),  # of good quality, filled in by `pileup.columns`
         ("first_segment", np.int32),
         ("end_segment", np.int32),
         ("first_event", np.int32),  # its indels, filled in by `pileup.indels`
         ("end_event", np.int32),
         ("earlier_mate", np.int32),  # the read of its pair that it overlaps, or -1
         ("mapping_quality", np.uint8),
-        ("kind", np.uint8),  # see schema.KINDS
+        ("kind", np.uint8),
+        ("group", np.uint8),  # the number of its read group's error rates
         ("doubtful", np.bool_),  # placed with little confidence, or far from its mate
     ],
     align=True,
@@ -71,7 +82,8 @@ class Selection(NamedTuple):
     min_mapping_quality: int
     keep_duplicates: bool
     default_base_quality: int  # negative: drop reads that have no qualities
-    read_groups: Array  # the sample's ids, each ending in a zero byte; empty for all reads
+    listed: Array  # for some read groups: the file, the hash of the name, and the number
+    unlisted: Array  # for each file, the number for any other read, or NOT_OURS
     primers: Array  # (start, end) on the reads' contig
 
 
@@ -84,7 +96,7 @@ class Alignments(NamedTuple):
 @inline
 def base_at(data: Array, read: Record, query: int) -> int:
     nibble = load_uint8(data, read["sequence"] + (query >> 1)) >> (~query & 1) * 4 & 15
-    return load_uint8(_BASE_OF_NIBBLE, nibble)
+    return load_uint8(BASE_OF_NIBBLE, nibble)
 
 
 @inline
@@ -127,17 +139,16 @@ def inner_part(segment: Record, read: Record) -> tuple[int, int]:
 
 
 @inline
-def within_fragment(data: Array, record: Record) -> tuple[int, int]:
-    """Past its mate's first base a read is adapter or UMI, which aligners often extend into."""
+def _fragment_span(data: Array, record: Record) -> tuple[int, int]:
+    """Where the molecule begins and ends. An end that is not known is put far away."""
     start, end = signed(record["start"]), signed(record["end"])
     size = load_int32(data, record["offset"] + _TEMPLATE_LENGTH_AT)
-    if 0 < abs(size) < end - start:
-        strands = record["flag"] & (bam.PROPER_PAIR | bam.REVERSE | bam.MATE_REVERSE)
-        if strands == bam.PROPER_PAIR | bam.MATE_REVERSE and size > 0:
-            return start, start + size
-        if strands == bam.PROPER_PAIR | bam.REVERSE and size < 0:
-            return end + size, end
-    return start, end
+    strands = record["flag"] & (bam.PROPER_PAIR | bam.REVERSE | bam.MATE_REVERSE)
+    if strands & bam.REVERSE:
+        is_known = strands == bam.PROPER_PAIR | bam.REVERSE and size < 0
+        return max(end + size, -_FAR) if is_known else -_FAR, end
+    is_known = strands == bam.PROPER_PAIR | bam.MATE_REVERSE and size > 0
+    return start, min(start + size, _FAR) if is_known else _FAR
 
 
 @inline
@@ -154,27 +165,36 @@ def _has_stray_mate(data: Array, record: Record) -> bool:
     )
 
 
+@inline
+def _file_number(data: Array, record: Record, selection: Selection) -> int:
+    if len(selection.unlisted) == 1:
+        return 0
+    return load_uint16(data, record["offset"] + FILE_NUMBER_AT)
+
+
 @helper
-def _in_groups(data: Array, record: Record, groups: Array) -> bool:
-    tag = bam.find_tag(data, record, _READ_GROUP)
-    if tag < 0 or data[tag] != _STRING:
-        return False
-    matched = 0  # bytes of the current id that agree so far, or -1
-    for byte in groups:
-        if matched >= 0:
-            matched = matched + 1 if data[tag + 1 + matched] == byte else -1
-        if byte == 0:
-            if matched > 0:
-                return True
-            matched = 0
-    return False
+def _listed_group(data: Array, record: Record, selection: Selection, file_number: int) -> int:
+    start, end = bam.find_string(data, record, _READ_GROUP)
+    name, listed = hash_bytes(data, start, end), selection.listed
+    for row in range(len(listed) if start else 0):
+        if listed[row, _NAME] == name and listed[row, _FILE] == file_number:
+            return listed[row, _NUMBER]
+    return selection.unlisted[file_number]
 
 
 @inline
-def _fate(data: Array, record: Record, selection: Selection) -> int:
+def fits_badly(read: Record, explained: int) -> bool:
+    """Many good bases that differ suggest a copy of the region that the reference lacks.
+
+    `explained` of its mismatches are known alleles. A long read may run out of the columns.
+    """
+    span, unexplained = read["end"] - read["start"], read["mismatches"] - explained
+    return span <= _LONGEST_JUDGED and unexplained >= max(_MISFIT_BASES, _MISFIT_SHARE * span)
+
+
+@inline
+def _outcome(data: Array, record: Record, selection: Selection) -> int:
     flag = record["flag"]
-    if len(selection.read_groups) and not _in_groups(data, record, selection.read_groups):
-        return OTHER_SAMPLE
     if flag & bam.UNMAPPED or record["start"] < 0:
         return UNMAPPED
     if flag & (bam.SECONDARY | bam.SUPPLEMENTARY):
@@ -242,49 +262,60 @@ def _pair_up(reads: Array, index: int, name: int, mate_start: int, table: Array)
 
 
 @kernel
-def align(data: Array, records: Array, selection: Selection) -> tuple[Alignments, Array]:
-    """The records to use, and every record's fate."""
+def select_reads(data: Array, records: Array, selection: Selection) -> tuple[Alignments, Array]:
+    """The records to use, and every record's outcome."""
     operations = 0
     for index in range(len(records)):
         operations += records[index]["operations"]
     reads, segments = np.empty(len(records), READ), np.empty(operations, SEGMENT)
-    fates = np.empty(len(records), np.uint8)
+    outcomes = np.empty(len(records), np.uint8)
     table = np.zeros((table_size(len(records) * 3 // 4 + 1), 2), np.int64)
-    count, end_segment = _align(data, records, selection, reads, segments, fates, table)
-    return Alignments(data, reads[:count], segments[:end_segment]), fates
+    count, end_segment = _select(data, records, selection, reads, segments, outcomes, table)
+    return Alignments(data, reads[:count], segments[:end_segment]), outcomes
 
 
 @helper
-def _align(
+def _select(
     data: Array,
     records: Array,
     selection: Selection,
     reads: Array,
     segments: Array,
-    fates: Array,
+    outcomes: Array,
     table: Array,
 ) -> tuple[int, int]:
     count = end_segment = 0
     awaited = -1  # the latest start of a mate that overlaps a read seen so far
     for index in range(len(records)):
         record, first_segment = records[index], end_segment
-        fates[index] = _fate(data, record, selection)
-        if fates[index] != USED:
+        file_number = _file_number(data, record, selection)
+        group = selection.unlisted[unsigned(file_number)]
+        if len(selection.listed):
+            group = _listed_group(data, record, selection, file_number)
+        outcomes[index] = OTHER_SAMPLE if group == NOT_OURS else _outcome(data, record, selection)
+        if outcomes[index] != USED:
             continue
         end_segment = _decode_cigar(data, record, segments, first_segment)
         if end_segment == first_segment:
-            fates[index] = UNMAPPED
+            outcomes[index] = UNMAPPED
             continue
-        inner_start, inner_end = within_fragment(data, record)
+        # Past its mate's first base a read is adapter or UMI, which aligners often extend into.
+        fragment_start, fragment_end = _fragment_span(data, record)
+        inner_start, inner_end = (
+            max(record["start"], fragment_start),
+            min(record["end"], fragment_end),
+        )
         if len(selection.primers):
             inner_start, inner_end = between_primers(selection.primers, inner_start, inner_end)
             if inner_start >= inner_end:
-                fates[index], end_segment = ONLY_PRIMER, first_segment
+                outcomes[index], end_segment = ONLY_PRIMER, first_segment
                 continue
         read, offset, flag = reads[count], record["offset"], record["flag"]
         read["sequence"], read["length"] = offset + record["sequence"], record["length"]
         read["record"], read["start"], read["end"] = index, record["start"], record["end"]
         read["inner_start"], read["inner_end"] = inner_start, inner_end
+        read["fragment_start"], read["fragment_end"] = fragment_start, fragment_end
+        read["group"], read["mismatches"] = group, 0
         read["first_segment"], read["end_segment"] = first_segment, end_segment
         quality = min(load_uint8(data, offset + bam.MAPPING_QUALITY_AT), BEST_MAPPING_QUALITY)
         read["mapping_quality"], read["earlier_mate"] = quality, -1
@@ -299,7 +330,7 @@ def _align(
             if named and (leads or mate_start < read["start"] <= awaited):
                 name = offset + bam.NAME_AT
                 key = hash_bytes(data, name, name + load_uint8(data, offset + bam.NAME_SIZE_AT))
-                _pair_up(reads, count, key, mate_start, table)
+                _pair_up(reads, count, key + file_number, mate_start, table)
             if leads:
                 awaited = max(awaited, mate_start)
         count += 1

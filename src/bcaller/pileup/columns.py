@@ -1,10 +1,9 @@
-"""One pass over all the bases: each column's depth and mismatches, and the reference blocks."""
+"""One pass over all the bases: each column's depth and mismatches."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.evidence.schema import BLOCK, CONFIDENCE_BANDS, DEPTH_BANDS, GRID
 from bcaller.formats.genome.reference import N
 from bcaller.native.jit import Array, Record, helper, inline, kernel, signed, unsigned
 from bcaller.native.memory import load_uint8, load_uint64, trailing_zeros
@@ -17,8 +16,7 @@ _CONFIDENCE = np.rint(
     -10 * CONFIDENCE_SCALE * np.log10((1 + PROBABILITIES[MAPPING_CAPS]) / 2)
 ).astype(np.int32)
 _NIBBLES = np.array([1, 2, 4, 8, 15], np.uint8)
-_DEPTH_BAND = np.searchsorted(DEPTH_BANDS, np.arange(DEPTH_BANDS[-1] + 1), "right")
-_CONFIDENCE_BAND = np.searchsorted(CONFIDENCE_BANDS, np.arange(CONFIDENCE_BANDS[-1] + 1), "right")
+_GOOD_QUALITY = 20
 
 
 class Columns(NamedTuple):
@@ -76,7 +74,9 @@ def _note_mismatch(
     columns.noisy[at] = True
     base = base_at(data, read, query)
     if base != N:
-        cost = model.base_costs[read["kind"], base, quality_at(data, read, query)]
+        quality = quality_at(data, read, query)
+        read["mismatches"] += quality >= _GOOD_QUALITY and columns.bases[at] != N
+        cost = model.base_costs[read["group"], read["kind"], base, quality]
         columns.mismatches[at, base] += min(cost, MAPPING_CAPS[read["mapping_quality"]])
 
 
@@ -112,10 +112,8 @@ def _scan(columns: Columns, packed: Array, alignments: Alignments, model: ErrorM
     for pair in range(len(bases) >> 1):
         even = load_uint8(_NIBBLES, load_uint8(bases, 2 * pair))
         odd = load_uint8(_NIBBLES, load_uint8(bases, 2 * pair + 1))
-        packed[unsigned(pair + 1)], packed[unsigned(half + pair)] = (
-            even << 4 | odd,
-            before << 4 | even,
-        )
+        packed[unsigned(pair + 1)] = even << 4 | odd
+        packed[unsigned(half + pair)] = before << 4 | even
         before = odd
     packed[half + (len(bases) >> 1)] = before << 4
     data, reads, segments = alignments
@@ -151,52 +149,3 @@ def scan(alignments: Alignments, bases: Array, origin: int, model: ErrorModel) -
     )
     _scan(columns, np.zeros(size + 32, np.uint8), alignments, model)
     return columns
-
-
-@kernel
-def depth_sums(columns: Columns, spans: Array) -> int:
-    """The summed depth over the known bases of (contig, start, end) rows."""
-    total = 0
-    for row in range(len(spans)):
-        for position in range(spans[row, 1], spans[row, 2]):
-            known = columns.bases[unsigned(position - columns.origin)] != N
-            total += depth_at(columns, position) * known
-    return total
-
-
-@kernel
-def known_bases(bases: Array, origin: int, spans: Array) -> int:
-    """How many bases of (contig, start, end) rows are not N."""
-    total = 0
-    for row in range(len(spans)):
-        for position in range(spans[row, 1], spans[row, 2]):
-            total += bases[unsigned(position - origin)] != N
-    return total
-
-
-@kernel
-def reference_blocks(columns: Columns, start: int, end: int) -> Array:
-    """Runs of [start, end) within one band of depth and one of confidence, with their minima."""
-    blocks, count, current = np.empty(end - start, BLOCK), 0, -1
-    for position in range(start, end):
-        at, depth = unsigned(position - columns.origin), depth_at(columns, position)
-        if depth == 0 or columns.bases[at] == N:
-            current = -1
-            continue
-        confidence = columns.confidence[at] // CONFIDENCE_SCALE
-        if columns.noisy[at]:
-            mismatches = columns.mismatches
-            confidence -= max(
-                mismatches[at, 0], mismatches[at, 1], mismatches[at, 2], mismatches[at, 3]
-            )
-        confidence = max(confidence, 0)
-        band = _DEPTH_BAND[min(depth, DEPTH_BANDS[-1])] * 16
-        band += _CONFIDENCE_BAND[min(confidence, CONFIDENCE_BANDS[-1])]
-        if band != current or position % GRID == 0:
-            block = blocks[count]
-            block["start"], block["depth"], block["confidence"] = position, depth, confidence
-            count, current = count + 1, band
-        block = blocks[count - 1]
-        block["end"], block["depth"] = position + 1, min(block["depth"], depth)
-        block["confidence"] = min(block["confidence"], confidence)
-    return blocks[:count].copy()

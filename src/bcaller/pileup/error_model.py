@@ -17,25 +17,21 @@ PROBABILITIES = 10.0 ** (-np.arange(MAX_FRAGMENT_COST + 1) / 10)
 
 
 class ErrorModel(NamedTuple):
-    base_costs: Array  # int16 [kind, base read, quality]: the cost of that base being wrong
-    gap_costs: Array  # int16 [unit, copies]: the cost of a read gaining or losing one unit
-    artefacts: float  # how common they are, relative to the table in `models.genotype.artefacts`
-    duplicated_depth: float  # where a collapsed duplication becomes likely; inf if depth is uneven
+    base_costs: Array  # int16 [group, kind, base read, quality]: the cost of that base being wrong
+    gap_costs: Array  # int16 [table, unit, copies]: the cost of a read gaining or losing one unit
+    gap_tables: Array  # each group's table: the lanes of one library share theirs
 
 
-def build_error_model(
-    base_errors: Array,
-    damage: Array,
-    indel_errors: Array,
-    artefacts: float,
-    duplicated_depth: float,
-) -> ErrorModel:
-    """From rates by quality, extra rates by [kind, base read], and rates by [unit, copies]."""
-    odds = (1 - base_errors) / (base_errors / 3 + damage[:, :, None])
-    base_costs = np.zeros((4, 5, len(base_errors)), np.int16)  # an N costs nothing
-    base_costs[:, :4] = np.maximum(np.rint(10 * np.log10(odds)), MIN_VOTE)
+def build_error_model(base_errors: Array, damage: Array, indel_errors: Array) -> ErrorModel:
+    """From each group's rates by quality, extra rates by [kind, base read], and [unit, copies]."""
+    rates = base_errors[:, None, None, :]
+    odds = (1 - rates) / (rates / 3 + damage[..., None])
+    base_costs = np.zeros((len(base_errors), 4, 5, rates.shape[-1]), np.int16)  # an N costs nothing
+    base_costs[:, :, :4] = np.maximum(np.rint(10 * np.log10(odds)), MIN_VOTE)
     gap_costs = np.rint(10 * np.log10((1 - indel_errors) / (indel_errors / 2))).astype(np.int16)
-    return ErrorModel(base_costs, gap_costs, artefacts, duplicated_depth)
+    distinct = list(dict.fromkeys(each.tobytes() for each in gap_costs))
+    tables = np.array([distinct.index(each.tobytes()) for each in gap_costs])
+    return ErrorModel(base_costs, gap_costs[np.unique(tables, return_index=True)[1]], tables)
 
 
 @inline
@@ -45,10 +41,10 @@ def gap_extension(unit: int) -> int:
 
 
 @inline
-def indel_cost(model: ErrorModel, row: Record) -> int:
+def indel_cost(model: ErrorModel, row: Record, table: int) -> int:
     """The cost of a read showing this indel by error."""
     unit, size = max(row["repeat_unit"], 1), row["deleted"] + row["inserted"]
     copies = min(row["repeat_length"] // unit, MAX_COPIES)
     if unit > MAX_UNIT or copies < 2:
         unit, copies = 1, 1
-    return model.gap_costs[unit, copies] + gap_extension(unit) * max(size - unit, 0)
+    return model.gap_costs[table, unit, copies] + gap_extension(unit) * max(size - unit, 0)

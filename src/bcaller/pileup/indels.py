@@ -18,10 +18,10 @@ from bcaller.pileup.primers import hidden_after, hidden_before
 EVENT = np.dtype([*ALLELE_FIELDS, ("clipped", np.bool_), ("read", np.int32)], align=True)
 
 _SEED = 10  # bases of a clip that must match the reference exactly, somewhere near
-_MAX_CLIP = MAX_LENGTH + 3 * _SEED  # bases of a clip that are looked at
+MAX_CLIP = MAX_LENGTH + 3 * _SEED  # bases of a clip that are looked at
 _OVERRUN = 12  # an aligner may run this far past an indel before it clips
 _GOOD_QUALITY = 15
-_EDGE = MAX_SHIFT + MAX_LENGTH + _MAX_CLIP  # events this near the columns' ends are not found
+EDGE = MAX_SHIFT + MAX_LENGTH + MAX_CLIP  # events this near the columns' ends are not found
 
 
 @inline
@@ -68,10 +68,10 @@ def _rescue_clip(
     aligned = segment["end"] - segment["start"]
     position = segment["end"] if step > 0 else segment["start"] - 1  # where the clip would begin
     query = segment["query"] + (aligned if step > 0 else -1)
-    clipped = min(read["length"] - query if step > 0 else query + 1, _MAX_CLIP)
+    clipped = min(read["length"] - query if step > 0 else query + 1, MAX_CLIP)
     while clipped >= _SEED and quality_at(data, read, query + step * (clipped - 1)) < _GOOD_QUALITY:
         clipped -= 1
-    if clipped < _SEED or not _EDGE <= position - columns.origin < len(columns.bases) - _EDGE:
+    if clipped < _SEED or not EDGE <= position - columns.origin < len(columns.bases) - EDGE:
         return False
     seed, mask, back = 0, (1 << 3 * _SEED) - 1, min(_OVERRUN, aligned - 1)
     for index in range(clipped - _SEED, clipped):
@@ -121,7 +121,7 @@ def _find(events: Array, alignments: Alignments, columns: Columns, scratch: Arra
             at = (signed(before["end"]), before["query"] + before["end"] - before["start"])
             # An insertion beside a deletion counts as their difference; the rest are mismatches.
             change = after["query"] - at[1] - (after["start"] - at[0])
-            inside = _EDGE <= at[0] - columns.origin < len(columns.bases) - _EDGE
+            inside = EDGE <= at[0] - columns.origin < len(columns.bases) - EDGE
             if after["joined"] and change and inside and columns.bases[at[0] - columns.origin] != N:
                 events[count]["clipped"], events[count]["read"] = False, index
                 count += _add(events[count], columns, data, read, at, change, scratch)

@@ -2,14 +2,22 @@
 
 import numpy as np
 
-from bcaller.evidence.schema import SNP_RATE
 from bcaller.formats.genome.alleles import Allele, inserted_base, is_indel, is_snp, repeat_end
 from bcaller.formats.genome.reference import N
-from bcaller.native.jit import Array, Record, helper, inline, signed
+from bcaller.native.jit import Array, Record, helper, inline, signed, unsigned
 
+SNP_RATE = 1e-3 / 3  # how often a person is heterozygous for a given SNP
 MAX_UNIT = 6
 MAX_LOOKALIKE, MAX_EXTENT = 60, 192
 MAX_COPIES = 24  # longer repeats are classed with these
+
+
+@inline
+def _mark_repeat(units: Array, copies: Array, end: int, run: int, unit: int) -> None:
+    whole = min(run // unit + 1, MAX_COPIES)
+    for inside in range(unsigned(end - run - unit), unsigned(end)):
+        if whole > copies[inside]:
+            units[inside], copies[inside] = unit, whole
 
 
 @helper
@@ -19,16 +27,14 @@ def find_repeats(bases: Array, units: Array, copies: Array) -> None:
         units[index], copies[index] = 1, 1
     for unit in range(1, MAX_UNIT + 1):
         run = 0  # bases in a row that equal the one a unit earlier
-        for index in range(unit, len(bases) + 1):
-            if index < len(bases) and bases[index] == bases[index - unit] and bases[index] != N:
-                run += 1
-                continue
-            if run >= unit:
-                whole = min(run // unit + 1, MAX_COPIES)
-                for inside in range(index - run - unit, index):
-                    if whole > copies[inside]:
-                        units[inside], copies[inside] = unit, whole
-            run = 0
+        for index in range(unit, len(bases)):
+            base = bases[unsigned(index)]
+            goes_on = signed((base == bases[unsigned(index - unit)]) & (base != N))
+            if run * (1 - goes_on) >= unit:  # one test, as its parts are hard to predict
+                _mark_repeat(units, copies, index, run, unit)
+            run = (run + 1) * goes_on
+        if run >= unit:
+            _mark_repeat(units, copies, len(bases), run, unit)
 
 
 @helper
@@ -95,6 +101,12 @@ def indel_heterozygosity(unit: int, length: int) -> float:
     saturating in long microsatellites.
     """
     return min(3e-5 * np.exp(0.75 * unit**-0.35 * max(length - unit, 0)), 0.4)
+
+
+@inline
+def clustered(rate: float) -> float:
+    """An allele's rate if it travels with another nearby: one event often changes several bases."""
+    return max(rate, min(30 * rate, 0.02))
 
 
 @helper

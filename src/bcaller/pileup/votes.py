@@ -4,88 +4,99 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.formats.genome.alleles import MAX_LENGTH, repeat_end
+from bcaller.formats.genome.alleles import ALLELE_FIELDS, MAX_LENGTH, repeat_end, vcf_positions
 from bcaller.formats.genome.reference import N
-from bcaller.native.jit import Array, Record, helper, inline, kernel, signed, unsigned
-from bcaller.native.memory import load_uint8
-from bcaller.pileup.alignments import (
-    MAX_BASE_QUALITY,
-    Alignments,
-    base_at,
-    quality_at,
-    segment_at,
-    within_fragment,
-)
+from bcaller.formats.tables.records import take
+from bcaller.native.jit import Array, Record, allocating, helper, inline, kernel, signed, unsigned
+from bcaller.native.memory import load_uint8, trailing_zeros
+from bcaller.pileup.alignments import BASE_OF_NIBBLE, fits_badly, quality_at, segment_at
 from bcaller.pileup.primers import hidden_after, hidden_before
 from bcaller.pileup.repeats import describe_repeats
 from bcaller.pileup.tallies import (
     AT_END,
-    BOTH_MATES,
     CELLS,
     DELETED,
     DOUBTFUL,
-    FIRST_CONSENSUS_CLASS,
+    INDEL,
     NEAR_INDEL,
-    QUALITY_EDGES,
+    NEAR_TIP,
+    QUALITY_CLASS,
     STRATA,
+    TIP_DISTANCE,
+    Tallies,
+    class_of_mates,
 )
+from bcaller.pileup.windows import Pileup
 
-REACH = MAX_LENGTH + 32  # a read's clip may show an indel this far from its aligned bases
+_REACH = MAX_LENGTH + 32  # a read's clip may show an indel this far from its aligned bases
 NEAR = 10  # bases from an end or an indel, within which aligners misplace bases
 ANCHOR = 8  # a read must pass an indel's repeat by this much on each side to vote on it
-_MISFIT_QUALITY, _MISFIT_BASES, _MISFIT_SHARE = 20, 5, 0.03
 
 # A vote is (cell * 4 + base), with a bit above it for each suspect stratum.
-_SILENT, _DISPUTED = -1, -2
-_CLASS_SHIFT, _FLAG_SHIFT = 4, 8
-_AT_END, _DOUBTFUL, _NEAR_INDEL, _DELETED = (
-    1 << _FLAG_SHIFT + stratum - CELLS for stratum in (AT_END, DOUBTFUL, NEAR_INDEL, DELETED)
+_SILENT = -1  # as is any negative vote
+_KIND_SHIFT, _CLASS_SHIFT, _FLAG_SHIFT = 2, 4, 8
+_BASE_BITS, _KIND_AND_BASE_BITS, _CLASS_BITS, _CELL_BITS = 3, 15, 7, 31
+_AT_END, _DOUBTFUL, _NEAR_INDEL, _DELETED, _NEAR_TIP = (
+    1 << _FLAG_SHIFT + stratum - CELLS
+    for stratum in (AT_END, DOUBTFUL, NEAR_INDEL, DELETED, NEAR_TIP)
 )
-_CLASS_OF = np.searchsorted(QUALITY_EDGES, np.arange(MAX_BASE_QUALITY + 1), "right") - 1
+# By a quality's byte, and by [place in it, a byte of bases]. A poor base and an N are silent.
+_CLASS_VOTES = (QUALITY_CLASS.take(np.arange(256), mode="clip") << _CLASS_SHIFT).astype(np.int16)
+_BASES = BASE_OF_NIBBLE[np.stack(np.divmod(np.arange(256), 16))].astype(np.int16)
+_BASE_VOTES = np.where(_BASES == N, _SILENT, _BASES)
+# A vote is in a stratum if these of its bits, the sign among them, have these values.
+_FLAGS = 1 << _FLAG_SHIFT + np.arange(STRATA - CELLS)
+_STRATUM_MASKS = (np.r_[np.full(CELLS, _CELL_BITS << _KIND_SHIFT), _FLAGS] | -1 << 15).astype(
+    np.int16
+)
+_STRATUM_VOTES = np.r_[np.arange(CELLS) << _KIND_SHIFT, _FLAGS].astype(np.int16)
 
 
-class Scene(NamedTuple):
-    """The reads around a window, and the reference under the whole of each."""
+class _Table(NamedTuple):
+    """The columns that are being counted. All but `counts` is by position from `start`."""
 
-    alignments: Alignments
-    records: Array
-    events: Array
+    start: int
     bases: Array
-    origin: int
+    rows: Array  # in `counts`
+    votes: Array  # of one fragment; silent between fragments
+    mate_votes: Array  # of its second read, likewise
+    matches: Array  # [stratum, position]: the votes for the reference
+    counts: Array  # [row, stratum, base]
+
+
+def tally(pileup: Pileup, start: int, end: int) -> Tallies:
+    """The columns of [start, end), and the indels whose VCF position is there."""
+    distinct = take(pileup.events, np.unique(pileup.events["key"], return_index=True)[1])
+    places = vcf_positions(distinct)
+    distinct = take(distinct, (start <= places) & (places < end))
+    indels = np.zeros(len(distinct), INDEL)
+    for name, _ in ALLELE_FIELDS:
+        indels[name] = distinct[name]
+    positions, bases, indels["counts"] = _count_votes(pileup, start, end, indels)
+    return Tallies(positions, bases, take(indels, indels["counts"][:, :CELLS, 1].sum(1) > 0))
 
 
 @inline
 def _joined(vote: int, mate: int) -> int:
     """Mates share the errors of their molecule, so they vote once, or not if they differ."""
-    if mate == _SILENT:
-        return vote
-    if (vote ^ mate) & 3:
-        return _DISPUTED
-    best = max(vote >> _CLASS_SHIFT & 7, mate >> _CLASS_SHIFT & 7)
-    flags = (vote | mate) & (_DOUBTFUL | _NEAR_INDEL | _DELETED) | vote & mate & _AT_END
-    return (
-        flags | (BOTH_MATES if best < FIRST_CONSENSUS_CLASS else best) << _CLASS_SHIFT | mate & 15
-    )
+    best = class_of_mates(vote >> _CLASS_SHIFT & _CLASS_BITS, mate >> _CLASS_SHIFT & _CLASS_BITS)
+    flags = (vote | mate) & (_DOUBTFUL | _NEAR_INDEL | _DELETED | _NEAR_TIP) | vote & mate & _AT_END
+    agreed = flags | best << _CLASS_SHIFT | mate & _KIND_AND_BASE_BITS
+    both = _SILENT if (vote ^ mate) & _BASE_BITS else agreed
+    return max(vote, mate) if min(vote, mate) < 0 else both
 
 
 @inline
 def _count(counts: Array, row: int, vote: int) -> None:
-    at, base = unsigned(row), unsigned(vote & 3)
-    counts[at, unsigned(vote >> 2 & 31), base] += 1
+    at, base = unsigned(row), unsigned(vote & _BASE_BITS)
+    counts[at, unsigned(vote >> _KIND_SHIFT & _CELL_BITS), base] += 1
     if vote >> _FLAG_SHIFT:
-        for flag in range(STRATA - CELLS):
-            counts[at, CELLS + flag, base] += vote >> _FLAG_SHIFT + flag & 1
-
-
-@inline
-def _base(data: Array, read: Record, query: int, reference: int) -> int:
-    base = base_at(data, read, query)
-    if (
-        base == N
-        and load_uint8(data, read["sequence"] + (query >> 1)) >> (~query & 1) * 4 & 15 == 0
-    ):
-        return reference  # written as `=`
-    return base
+        counts[at, NEAR_TIP, base] += vote & _NEAR_TIP != 0
+        counts[at, AT_END, base] += vote & _AT_END != 0
+        if vote & (_DOUBTFUL | _NEAR_INDEL | _DELETED):
+            counts[at, DOUBTFUL, base] += vote & _DOUBTFUL != 0
+            counts[at, NEAR_INDEL, base] += vote & _NEAR_INDEL != 0
+            counts[at, DELETED, base] += vote & _DELETED != 0
 
 
 @inline
@@ -94,85 +105,119 @@ def _start_of(segments: Array, number: int) -> int:
     return segments[number - 1]["end"] if segments[number]["joined"] else segments[number]["start"]
 
 
-@helper
-def _fits_badly(scene: Scene, read: Record) -> bool:
-    """Many good bases that differ suggest a copy of the region that the reference lacks."""
-    (data, _, segments), wrong, aligned = scene.alignments, 0, 0
-    for number in range(read["first_segment"], read["end_segment"]):
-        segment = segments[number]
-        first, size = segment["start"] - scene.origin, segment["end"] - segment["start"]
-        for step in range(size):
-            query = segment["query"] + step
-            base, reference = base_at(data, read, query), load_uint8(scene.bases, first + step)
-            if base != reference and base != N and reference != N:
-                wrong += quality_at(data, read, query) >= _MISFIT_QUALITY
-        aligned += size
-    return wrong >= max(_MISFIT_BASES, _MISFIT_SHARE * aligned)
+@inline
+def _in_fragment(read: Record) -> tuple[int, int]:
+    return max(read["start"], read["fragment_start"]), min(read["end"], read["fragment_end"])
 
 
-@helper
-def _cast_bases(scene: Scene, read: Record, start: int, votes: Array) -> None:
-    data, _, segments = scene.alignments
+@inline
+def _read_vote(read: Record) -> int:
+    """The part of a vote that is the same all along the read."""
+    return read["kind"] << _KIND_SHIFT | _DOUBTFUL * (read["doubtful"] or fits_badly(read, 0))
+
+
+@inline
+def _flag(votes: Array, first: int, end: int, flag: int) -> None:
+    """A silent vote stays negative."""
+    for at in range(unsigned(max(first, 0)), unsigned(max(min(end, len(votes)), 0))):
+        votes[at] |= flag
+
+
+@inline
+def _places(segments: Array, number: int, start: int, votes: Array) -> tuple[int, int]:
+    """Where a segment, with the deletion before it, lies among the votes."""
+    first, end = _start_of(segments, number) - start, segments[number]["end"] - start
+    return unsigned(max(first, 0)), unsigned(max(min(end, len(votes)), 0))
+
+
+@inline
+def _cast_bases(pileup: Pileup, read: Record, start: int, votes: Array) -> None:
+    """Write a read's votes over silent ones. `votes` begins at position `start`."""
+    (data, _, segments), columns = pileup.alignments, pileup.columns
     first, end = max(start, read["inner_start"]), min(start + len(votes), read["inner_end"])
-    own = read["kind"] << 2 | _DOUBTFUL * read["doubtful"]
-    clear_start, clear_end = read["start"] + NEAR, read["end"] - NEAR
+    own, sequence = _read_vote(read), signed(read["sequence"])
+    qualities = sequence + (read["length"] + 1 >> 1)
     for number in range(read["first_segment"], read["end_segment"]):
         segment = segments[number]
         shift = segment["query"] - segment["start"]
         for position in range(max(_start_of(segments, number), first), min(segment["start"], end)):
-            reference = load_uint8(scene.bases, position - scene.origin)
-            quality_class = max(_CLASS_OF[quality_at(data, read, segment["query"])], 0)
+            reference = load_uint8(columns.bases, position - columns.origin)
+            quality_vote = max(_CLASS_VOTES[quality_at(data, read, segment["query"])], 0)
             if reference != N:
-                vote = own | quality_class << _CLASS_SHIFT | reference | _DELETED
-                votes[position - start] = _joined(vote, signed(votes[position - start]))
-        for position in range(max(segment["start"], first), min(segment["end"], end)):
-            reference = load_uint8(scene.bases, position - scene.origin)
-            base = _base(data, read, position + shift, reference)
-            quality_class = _CLASS_OF[unsigned(quality_at(data, read, position + shift))]
-            if base != N and quality_class >= 0:
-                at_end = (position < clear_start) | (position >= clear_end)
-                vote = own | quality_class << _CLASS_SHIFT | base | _AT_END * at_end
-                at = unsigned(position - start)
-                votes[at] = _joined(vote, signed(votes[at]))
-
-
-@helper
-def _flag_near_indels(scene: Scene, read: Record, start: int, votes: Array) -> None:
-    for number in range(read["first_event"], read["end_event"]):
-        event = scene.events[number]
-        last = repeat_end(event, scene.bases, scene.origin) + NEAR - start
-        for at in range(max(event["position"] - NEAR - start, 0), min(last, len(votes))):
-            if votes[at] >= 0:
-                votes[at] |= _NEAR_INDEL
-
-
-@helper
-def _collect_bases(
-    scene: Scene, read: Record, start: int, votes: Array, slots: Array, counts: Array
-) -> None:
-    segments = scene.alignments.segments
-    for number in range(read["first_segment"], read["end_segment"]):
-        first, end = _start_of(segments, number) - start, segments[number]["end"] - start
-        for at in range(max(first, 0), min(end, len(votes))):
-            vote = signed(votes[unsigned(at)])
-            if vote >= 0:
-                _count(counts, slots[unsigned(at)], vote)
-            votes[unsigned(at)] = _SILENT
+                votes[position - start] = own | quality_vote | reference | _DELETED
+        for query in range(max(segment["start"], first) + shift, min(segment["end"], end) + shift):
+            base_vote = _BASE_VOTES[
+                unsigned(query & 1), unsigned(load_uint8(data, sequence + (query >> 1)))
+            ]
+            quality_vote = _CLASS_VOTES[unsigned(load_uint8(data, qualities + query))]
+            votes[unsigned(query - shift - start)] = own | quality_vote | base_vote
+    read_start, read_end = _in_fragment(read)
+    _flag(votes, first - start, min(read_start + NEAR, end) - start, _AT_END)
+    _flag(votes, max(read_end - NEAR, first) - start, end - start, _AT_END)
+    _flag(votes, first - start, min(read["fragment_start"] + TIP_DISTANCE, end) - start, _NEAR_TIP)
+    _flag(votes, max(read["fragment_end"] - TIP_DISTANCE, first) - start, end - start, _NEAR_TIP)
 
 
 @inline
-def _indel_vote(scene: Scene, read: Record, indel: Record) -> int:
-    data, _, segments = scene.alignments
+def _join_bases(segments: Array, read: Record, start: int, own: Array, votes: Array) -> None:
+    """Move a read's `own` votes in with its mate's."""
+    for number in range(read["first_segment"], read["end_segment"]):
+        first, end = _places(segments, number, start, votes)
+        for at in range(first, end):
+            votes[at] = _joined(own[at], votes[at])
+        for at in range(first, end):
+            own[at] = _SILENT
+
+
+@inline
+def _flag_near_indels(pileup: Pileup, read: Record, start: int, votes: Array) -> None:
+    for number in range(read["first_event"], read["end_event"]):
+        event = pileup.events[number]
+        end = repeat_end(event, pileup.columns.bases, pileup.columns.origin)
+        _flag(votes, event["position"] - NEAR - start, end + NEAR - start, _NEAR_INDEL)
+
+
+@inline
+def _collect_bases(segments: Array, read: Record, table: _Table) -> None:
+    """Count a read's stretch of the fragment's votes, and leave them silent.
+
+    Votes for the reference are added a stratum at a time, which vector instructions can do.
+    """
+    votes, matches = table.votes, table.matches
+    for number in range(read["first_segment"], read["end_segment"]):
+        (first, end), strata = _places(segments, number, table.start, votes), 0
+        for at in range(first, end):
+            vote = signed(votes[at])
+            if vote >= 0 and vote & _BASE_BITS == table.bases[at]:
+                strata |= 1 << (vote >> _KIND_SHIFT & _CELL_BITS) | vote >> _FLAG_SHIFT << CELLS
+            elif vote >= 0:
+                _count(table.counts, table.rows[at], vote)
+                votes[at] = _SILENT
+        while strata:
+            stratum = trailing_zeros(unsigned(strata))
+            mask, expected = _STRATUM_MASKS[stratum], _STRATUM_VOTES[stratum]
+            own = matches[unsigned(stratum)]
+            for at in range(first, end):
+                own[at] += np.int16(votes[at] & mask) == expected
+            strata &= strata - 1
+        for at in range(first, end):
+            votes[at] = _SILENT
+
+
+@inline
+def _indel_vote(pileup: Pileup, read: Record, indel: Record) -> int:
+    (data, _, segments), columns = pileup.alignments, pileup.columns
     start = signed(indel["position"])
     end = start + max(indel["repeat_length"], indel["deleted"])
     shown = clipped = other = False
     for number in range(read["first_event"], read["end_event"]):
-        event = scene.events[number]
+        event = pileup.events[number]
         if event["key"] == indel["key"]:
             shown, clipped = True, event["clipped"]
         elif event["position"] < end + NEAR:
-            other |= start - NEAR < repeat_end(event, scene.bases, scene.origin)
-    before, after = start - read["start"], read["end"] - end
+            other |= start - NEAR < repeat_end(event, columns.bases, columns.origin)
+    read_start, read_end = _in_fragment(read)
+    before, after = start - read_start, read_end - end
     if (max(before, after) if clipped else min(before, after)) < ANCHOR:
         return _SILENT
     segment = segments[segment_at(segments, read, start - 1)]
@@ -182,9 +227,9 @@ def _indel_vote(scene: Scene, read: Record, indel: Record) -> int:
         return _SILENT
     beside = min(max(start - 1, segment["start"]), segment["end"] - 1)
     quality = quality_at(data, read, segment["query"] + beside - segment["start"])
-    flags = _DOUBTFUL * read["doubtful"] | _NEAR_INDEL * (other and not shown)
+    flags = _NEAR_INDEL * (other and not shown)
     flags |= _AT_END * (min(before, after) < ANCHOR + NEAR and not clipped)
-    return flags | max(_CLASS_OF[quality], 0) << _CLASS_SHIFT | read["kind"] << 2 | shown
+    return flags | _read_vote(read) | max(_CLASS_VOTES[quality], 0) | shown
 
 
 @inline
@@ -198,69 +243,101 @@ def _first_from(indels: Array, position: int) -> int:
 
 @inline
 def _indels_near(indels: Array, read: Record) -> tuple[int, int]:
-    reach = REACH * (read["first_event"] < read["end_event"])
+    reach = _REACH * (read["first_event"] < read["end_event"])
     return _first_from(indels, read["start"] - reach), _first_from(indels, read["end"] + reach)
 
 
 @helper
-def _cast_indels(scene: Scene, read: Record, indels: Array, votes: Array) -> None:
-    first, end = _indels_near(indels, read)
-    for index in range(first, end):
-        vote = _indel_vote(scene, read, indels[unsigned(index)])
-        if vote >= 0:
-            votes[index] = _joined(vote, signed(votes[index]))
-
-
-@helper
-def _collect_indels(read: Record, indels: Array, votes: Array, counts: Array) -> None:
-    first, end = _indels_near(indels, read)
-    for index in range(first, end):
+def _vote_on_indels(
+    pileup: Pileup, mates: tuple[int, int], indels: Array, votes: Array, counts: Array
+) -> None:
+    reads, low, high = pileup.alignments.reads, len(indels), 0
+    for mate in mates:
+        if mate >= 0:
+            first, end = _indels_near(indels, reads[mate])
+            low, high = min(low, first), max(high, end)
+            for index in range(first, end):
+                vote = _indel_vote(pileup, reads[mate], indels[unsigned(index)])
+                if vote >= 0:
+                    votes[index] = _joined(vote, signed(votes[index]))
+    for index in range(low, high):
         if votes[index] >= 0:
             _count(counts, index, signed(votes[index]))
         votes[index] = _SILENT
 
 
-@kernel
-def count_votes(scene: Scene, start: int, end: int, indels: Array) -> tuple[Array, Array, Array]:
-    """The covered positions of [start, end), their counts by base, and the indels' counts."""
-    data, reads, segments = scene.alignments
-    slots, positions = np.zeros(end - start + 1, np.int32), np.empty(end - start, np.int64)
+@helper
+def _vote_on_bases(pileup: Pileup, mates: tuple[int, int], table: _Table) -> None:
+    (_, reads, segments), (earlier, read) = pileup.alignments, mates
+    if earlier < 0:
+        _cast_bases(pileup, reads[read], table.start, table.votes)
+    else:
+        _cast_bases(pileup, reads[earlier], table.start, table.votes)
+        _cast_bases(pileup, reads[read], table.start, table.mate_votes)
+        _join_bases(segments, reads[read], table.start, table.mate_votes, table.votes)
+    for mate in mates:
+        if mate >= 0:
+            _flag_near_indels(pileup, reads[mate], table.start, table.votes)
+    for mate in mates:
+        if mate >= 0:
+            _collect_bases(segments, reads[mate], table)
+
+
+@allocating
+def _covered(pileup: Pileup, start: int, end: int) -> tuple[Array, Array]:
+    """The positions of [start, end) that a read votes on, and each one's place among them."""
+    (_, reads, segments), changes = pileup.alignments, np.zeros(end - start + 1, np.int32)
     for read in reads:
         for number in range(read["first_segment"], read["end_segment"]):
             first = max(_start_of(segments, number), read["inner_start"], start)
             last = min(segments[number]["end"], read["inner_end"], end)
             if first < last:
-                slots[first - start] += 1
-                slots[last - start] -= 1
-    covering = columns = 0
+                changes[first - start] += 1
+                changes[last - start] -= 1
+    rows, positions = np.empty(end - start, np.int32), np.empty(end - start, np.int64)
+    covering = count = 0
     for at in range(end - start):
-        covering += slots[at]
-        slots[at], positions[columns] = columns, start + at
-        columns += covering > 0
-    base_counts = np.zeros((columns, STRATA, 4), np.int32)
+        covering += changes[at]
+        rows[at], positions[count] = count, start + at
+        count += covering > 0
+    return positions[:count], rows
+
+
+@kernel
+def _count_votes(pileup: Pileup, start: int, end: int, indels: Array) -> tuple[Array, Array, Array]:
+    """The covered positions of [start, end), their counts by base, and the indels' counts."""
+    (positions, rows), reads, columns = (
+        _covered(pileup, start, end),
+        pileup.alignments.reads,
+        pileup.columns,
+    )
+    table = _Table(
+        start,
+        columns.bases[start - columns.origin : end - columns.origin],
+        rows,
+        np.full(end - start, _SILENT, np.int16),
+        np.full(end - start, _SILENT, np.int16),
+        np.zeros((STRATA, end - start), np.int32),
+        np.zeros((len(positions), STRATA, 4), np.int32),
+    )
     indel_counts = np.zeros((len(indels), STRATA, 2), np.int32)
-    base_votes = np.full(end - start, _SILENT, np.int16)
     indel_votes = np.full(len(indels), _SILENT, np.int16)
-    describe_repeats(indels, scene.bases, scene.origin)
-    awaited = np.zeros(len(reads), np.bool_)
+    describe_repeats(indels, columns.bases, columns.origin)
+    has_later_mate = np.zeros(len(reads), np.bool_)
     for read in reads:
-        read["start"], read["end"] = within_fragment(data, scene.records[read["record"]])
-        read["doubtful"] = read["doubtful"] or _fits_badly(scene, read)
         if read["earlier_mate"] >= 0:
-            awaited[read["earlier_mate"]] = True
+            has_later_mate[read["earlier_mate"]] = True
     for index in range(len(reads)):
-        if awaited[index]:
-            continue
         mates = (signed(reads[index]["earlier_mate"]), index)
-        for mate in mates:
-            if mate >= 0:
-                _cast_bases(scene, reads[mate], start, base_votes)
-                _cast_indels(scene, reads[mate], indels, indel_votes)
-        for mate in mates:
-            if mate >= 0:
-                _flag_near_indels(scene, reads[mate], start, base_votes)
-        for mate in mates:
-            if mate >= 0:
-                _collect_bases(scene, reads[mate], start, base_votes, slots, base_counts)
-                _collect_indels(reads[mate], indels, indel_votes, indel_counts)
-    return positions[:columns], base_counts, indel_counts
+        earliest = reads[mates[0] if mates[0] >= 0 else index]
+        latest = max(earliest["end"], reads[index]["end"])
+        is_near = earliest["start"] - _REACH <= end and start <= latest + _REACH
+        if is_near and not has_later_mate[index]:
+            _vote_on_bases(pileup, mates, table)
+            if len(indels):
+                _vote_on_indels(pileup, mates, indels, indel_votes, indel_counts)
+    for row, position in enumerate(positions):
+        at = unsigned(position - start)
+        for stratum in range(STRATA * (table.bases[at] != N)):
+            table.counts[row, stratum, table.bases[at]] = table.matches[stratum, at]
+    return positions, table.counts, indel_counts

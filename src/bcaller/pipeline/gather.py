@@ -1,5 +1,6 @@
 """Join the VCFs of a sample's shards, copying their compressed blocks as they are."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -14,6 +15,11 @@ from bcaller.formats.vcf.writer import vcf_writer
 from bcaller.native.inflate import inflate_blocks
 
 _COPY_BYTES = 1 << 20
+# Each shard's task has its own folder and regions.
+_OWN_TO_A_TASK = re.compile(
+    rb'^(##(?:bcaller_command|reference)=).*|^(##bcaller_prior=<File=)"(?:[^"\\\n]|\\.)*"',
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -22,12 +28,18 @@ class _Part:
     header: bytes
     ends: list[tuple[int, int]]  # contig and POS of its first and last records, if it has any
 
+    @property
+    def shared_header(self) -> bytes:
+        """What every shard of a run has alike."""
+        return _OWN_TO_A_TASK.sub(rb"\1\2", self.header)
+
 
 def gather(paths: Sequence[Path], reference: Reference, output: Path) -> None:
     """Write the records of bgzipped VCFs, given in any order, in reference order with an index."""
     parts = [_survey(path, reference) for path in paths]
+    shared_header = parts[0].shared_header
     for part in parts:
-        if part.header != parts[0].header:
+        if part.shared_header != shared_header:
             raise InputError(
                 part.path, f"has another header than {paths[0]}", "gather the shards of one run"
             )
@@ -35,7 +47,8 @@ def gather(paths: Sequence[Path], reference: Reference, output: Path) -> None:
     for before, after in pairwise(filled):
         if before.ends[-1] >= after.ends[0]:
             raise InputError(after.path, f"overlaps {before.path}", "give each region once")
-    with vcf_writer(output, reference, parts[0].header.decode(), paths) as write:
+    header = (filled or parts)[0].header.decode()
+    with vcf_writer(output, reference, header, paths) as write:
         for part in filled:
             for blocks in _record_blocks(part):
                 write(blocks)

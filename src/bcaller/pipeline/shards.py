@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bcaller.call.reach import context
 from bcaller.errors import InputError
-from bcaller.evidence.schema import GRID
+from bcaller.evidence.schema import FLANK
 from bcaller.formats.genome.reference import MAX_CONTIG_LENGTH, Reference
 from bcaller.formats.genome.regions import Regions
 from bcaller.formats.io.output import Inputs, staged
+from bcaller.pileup.blocks import GRID
 
 MAX_SHARDS = 10_000
 # Shares of all the bases. Human chr21 is 1.5%, so each chromosome has a shard to itself.
@@ -39,6 +39,14 @@ class Plan:
     count: list[Regions]
     call: list[CallShard]
     targets: Regions  # what was asked for; the count shards take in flanks too
+
+
+def context(regions: Regions, reference: Reference) -> Regions:
+    """The regions whose counts any model may need for the records in `regions`.
+
+    Counts made with a haplotype prior carry its wider context with them.
+    """
+    return regions.widened(reference, FLANK, GRID)
 
 
 def plan_shards(reference: Reference, wanted: Regions | None, size: int | None = None) -> Plan:

@@ -5,6 +5,8 @@ which takes half the time and does not hold the library's lock.
 """
 
 import hashlib
+from functools import lru_cache, partial
+from typing import Any
 
 import deflate
 import h5py
@@ -13,6 +15,7 @@ import numpy as np
 from bcaller.native.jit import Array
 
 _LEVEL = 1
+_CHUNKS_KEPT = 8  # counting and calling ask for the same rows, one after the other
 
 
 class ColumnWriter:
@@ -62,22 +65,30 @@ class ColumnReader:
     def __init__(self, dataset: h5py.Dataset) -> None:
         if not dataset.shuffle or dataset.compression != "gzip":
             raise OSError(f"{dataset.name} has other filters than it was written with")
-        self._id, self._dtype, self._chunk_rows = dataset.id, dataset.dtype, dataset.chunks[0]
+        self._dtype, self._chunk_rows = dataset.dtype, dataset.chunks[0]
+        self._chunk = lru_cache(_CHUNKS_KEPT)(
+            partial(_read_chunk, dataset.id, self._dtype, self._chunk_rows)
+        )
 
     def __getitem__(self, rows: slice) -> Array:
-        size, width = self._chunk_rows, self._dtype.itemsize
-        values = np.zeros((rows.stop - rows.start, width), np.uint8)
+        size, values = self._chunk_rows, np.empty(rows.stop - rows.start, self._dtype)
         for start in range(rows.start // size * size, rows.stop if len(values) else 0, size):
-            try:
-                data = deflate.zlib_decompress(
-                    self._id.read_direct_chunk((start,))[1], size * width
-                )
-            except deflate.DeflateError as error:
-                raise OSError("a chunk does not inflate") from error
             first, last = max(start, rows.start), min(start + size, rows.stop)
-            planes = np.frombuffer(data, np.uint8).reshape(width, size)[
-                :, first - start : last - start
+            values[first - rows.start : last - rows.start] = self._chunk(start)[
+                first - start : last - start
             ]
-            for byte in np.flatnonzero(planes.max(axis=1, initial=0)):  # most planes are all zero
-                values[first - rows.start : last - rows.start, byte] = planes[byte]
-        return values.view(self._dtype).ravel()
+        return values
+
+
+def _read_chunk(dataset: h5py.h5d.DatasetID, dtype: np.dtype[Any], size: int, start: int) -> Array:
+    try:
+        data = deflate.zlib_decompress(
+            dataset.read_direct_chunk((start,))[1], size * dtype.itemsize
+        )
+    except deflate.DeflateError as error:
+        raise OSError("a chunk does not inflate") from error
+    planes = np.frombuffer(data, np.uint8).reshape(dtype.itemsize, size)
+    values = np.zeros((size, dtype.itemsize), np.uint8)
+    for byte in np.flatnonzero(planes.max(axis=1)):  # most planes are all zero
+        values[:, byte] = planes[byte]
+    return values.view(dtype).ravel()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats.tables.text import Text
+from bcaller.formats.tables.text import Text, concat, where
 from bcaller.formats.vcf.genotypes import called_alleles
 from bcaller.formats.vcf.reader import VcfReader, VcfRecords
 from bcaller.native.jit import Array
@@ -62,10 +62,21 @@ class _Lists:
         return np.where(present, self.values[self.firsts + places * present], np.nan)
 
 
+def _outermost(genotypes: Text) -> tuple[Text, Array]:
+    """Each polyploid genotype cut to its first and last alleles, and which ones were."""
+    alleles, ploidies = genotypes.split("/")
+    ends, is_polyploid = np.cumsum(ploidies), ploidies > 2
+    if is_polyploid.any():
+        genotypes = where(
+            is_polyploid, concat(alleles[ends - ploidies], "/", alleles[ends - 1]), genotypes
+        )
+    return genotypes, is_polyploid
+
+
 class _Tally:
     def __init__(self, reader: VcfReader) -> None:
         self._path, self._width = reader.path, len(reader.samples)
-        self._is_deep = "##bcaller_model=low-frequency" in reader.header_lines
+        self._is_deep = reader.declares("FORMAT", "PREAL")
         self._counts = {name: np.zeros(self._width, np.int64) for name in (*_COUNTS, *_PRIOR)}
         self._histograms = {
             name: np.zeros((self._width, len(values)), np.int64) for name, values in _VALUES.items()
@@ -84,7 +95,8 @@ class _Tally:
         cells = Cells(piece, rows, texts[(np.cumsum(sizes) - sizes)[rows] + owners])
         genotypes = cells["GT"]
         repeated = replace(piece, positions=piece.positions[rows], alts=piece.alts[rows])
-        numbers, alts = called_alleles(self._path, repeated, genotypes)
+        outermost, is_polyploid = _outermost(genotypes)
+        numbers, alts = called_alleles(self._path, repeated, outermost)
         varies = (alts[0].lengths > 0) | (alts[1].lengths > 0)
         # An artefact's genotype is 0/0, so among several samples it is nobody's.
         self._count("filtered", owners, ~passing[rows] & (varies | (self._width == 1)))
@@ -108,7 +120,7 @@ class _Tally:
         total = shown.at(low) + shown.at(high)
         balance = np.rint(20 * np.clip(shown.at(high) / np.maximum(total, 1), 0, 1))
         self._bin("allele_balance", owners, balance, varies & mixed & (total > 0))
-        called = passing[rows] & (genotypes.lengths > 0)
+        called = passing[rows] & (genotypes.lengths > 0) & ~is_polyploid
         called[called] = genotypes.data[genotypes.starts[called]] != ord(".")
         is_haploid = genotypes.numbers() >= 0
         chosen = np.where(is_haploid, high, high * (high + 1) // 2 + low)

@@ -93,8 +93,10 @@ def _counts(path: Path) -> Found:
             total, bases = (int(footer["depth"][key]) for key in ("sum", "bases"))
             part = counted_depth(part, total, bases)
         yield sample, name, part
-    fates = {fate: int(count) for fate, count in footer["reads"].items() if fate != "other_sample"}
-    yield str(footer["profile"]["sample"]), "reads", fates
+    outcomes = {
+        name: int(count) for name, count in footer["reads"].items() if name != "other_sample"
+    }
+    yield str(footer["profile"]["sample"]), "reads", outcomes
 
 
 def _json(stored: Part, path: Path) -> Found:

@@ -183,8 +183,8 @@ def _mutations(rows: _Rows, reference: Reference) -> tuple[Array, Array]:
 def read_mafs(paths: Sequence[Path], reference: Reference, coding_only: bool = False) -> Cohort:
     """A patient's class is in a column `class`, or else is the file's name up to its first dot."""
     rows, sizes = _read_all(paths, reference, coding_only)
-    mutations, fates = _mutations(rows, reference)
-    for path, own in zip(paths, np.split(fates, np.cumsum(sizes[:-1], dtype=int)), strict=True):
+    mutations, outcomes = _mutations(rows, reference)
+    for path, own in zip(paths, np.split(outcomes, np.cumsum(sizes[:-1], dtype=int)), strict=True):
         placed, wrong = int((own != _ELSEWHERE).sum()), int((own == _MISFIT).sum())
         if not placed or wrong > _TOLERATED_WRONG_REF * placed:
             raise InputError(
@@ -192,12 +192,12 @@ def read_mafs(paths: Sequence[Path], reference: Reference, coding_only: bool = F
                 f"has {placed - wrong:,} of {len(own):,} rows that fit {reference.path}",
                 "use files from the same genome build",
             )
-    *dropped, kept = np.bincount(fates, minlength=_KEPT + 1).tolist()
+    *dropped, kept = np.bincount(outcomes, minlength=_KEPT + 1).tolist()
     if reasons := [
         f"{count:,} {why}" for why, count in zip(_FAULTS, dropped, strict=True) if count
     ]:
         log.info("kept %s mutations; left out %s", f"{kept:,}", ", ".join(reasons))
-    keep, names, classes = fates == _KEPT, rows.patients, rows.classes
+    keep, names, classes = outcomes == _KEPT, rows.patients, rows.classes
     spellings, places = np.unique(classes, return_inverse=True)
     classes = np.array(one_spelling(spellings.tolist()))[places]
     patients, firsts, mutations["patient"] = np.unique(

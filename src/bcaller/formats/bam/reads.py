@@ -25,7 +25,7 @@ from bcaller.formats.io.handles import Handles
 from bcaller.formats.io.remote import Location, RemoteError, Url
 from bcaller.native.hfile import source_failures
 from bcaller.native.htslib import BamIndex, CramFile, HtslibError
-from bcaller.native.inflate import inflate_from
+from bcaller.native.inflate import Pieces, inflate_from
 from bcaller.native.jit import Array
 from bcaller.stopping import scratch_folder
 
@@ -246,7 +246,7 @@ class ReadsFile:
         """A span of the reference, with this file's number for its contig; -1 if it has none."""
         return span._replace(contig=self._numbers.get(span.contig, -1))
 
-    def pieces(self, span: Span) -> Generator[Any]:
+    def pieces(self, span: Span) -> Pieces:
         """Uncompressed BAM, from the first record that may overlap a span of this file's contig."""
         if span.contig == -1:
             return
@@ -270,7 +270,7 @@ class ReadsFile:
             while (piece := _attempt(lambda: next(pieces, None))) is not None:
                 yield piece
 
-    def _inflate_from(self, offset: int) -> Generator[memoryview]:
+    def _inflate_from(self, offset: int) -> Pieces:
         with self._bytes() as handle:
             yield from inflate_from(handle, offset, self.path)
 

@@ -1,16 +1,15 @@
 """Uncompressed BAM as bounded batches of checked records."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
 
 from bcaller.errors import InputError
 from bcaller.formats.bam import records as bam_records
+from bcaller.native.inflate import PIECE_ROOM, Pieces
 from bcaller.native.jit import Array
 
 BATCH_BYTES = 1 << 22
 STEP_BYTES = 1 << 18  # records are checked while still in the cache; also the most read in vain
+_GROWTH = 4  # of the buffer, whose untouched part takes no memory
 
 
 def unsorted(source: object) -> InputError:
@@ -26,20 +25,20 @@ class RecordStream:
 
     def __init__(
         self,
-        pieces: Iterable[Any],
+        pieces: Pieces,
         source: object,
         contigs: int,
         span: tuple[int, int, int] = bam_records.ANYWHERE,
         batch_bytes: int = BATCH_BYTES,
     ) -> None:
-        """`pieces` are bytes, cut anywhere. `contigs` is how many the header lists."""
-        self._pieces, self.source, self._contigs = iter(pieces), source, contigs
+        """`contigs` is how many the header lists."""
+        self._pieces, self.source, self._contigs = pieces, source, contigs
         self._span, self._batch_bytes = span, batch_bytes
         self.data = np.empty(batch_bytes + 4 * STEP_BYTES, np.uint8)
         self._records = self._room_for(self.data)
         self._count = self._checked = self._filled = 0
         self._latest = -1
-        self.finished = False
+        self._has_begun = self.finished = False
 
     @staticmethod
     def _room_for(data: Array) -> Array:
@@ -50,15 +49,21 @@ class RecordStream:
         return self._records[: self._count]
 
     @property
+    def size(self) -> int:
+        """The bytes that are held."""
+        return self._filled
+
+    @property
     def frontier(self) -> int:
         """Every read of the span that starts before this position has been read."""
         return self._span[2] if self.finished else self._latest
 
     def read_batch(self) -> None:
-        """Read on by a batch, or by as much as is held already: deep piles cost linear time."""
-        goal = self._filled + max(self._batch_bytes, self._filled)
+        """Read on by a batch, or by a share of what is held: deep piles cost linear time."""
+        goal = self._filled + max(self._batch_bytes, self._filled // _GROWTH)
         while self._filled < goal and not self.finished:
-            ended = self._fill(min(goal, self._filled + STEP_BYTES))
+            step = STEP_BYTES if self._has_begun else 1  # the first piece may show the span empty
+            ended = self._fill(min(goal, self._filled + step))
             status, self._checked, self._count, self._latest = bam_records.index_records(
                 self.data,
                 self._checked,
@@ -82,23 +87,26 @@ class RecordStream:
 
     def _fill(self, goal: int) -> bool:
         """Append bytes up to `goal` or a little past it. Returns whether the file has ended."""
-        view = memoryview(self.data)  # type: ignore[arg-type]
-        for piece in self._pieces:
-            end = self._filled + len(piece)
-            if end + bam_records.SPARE_BYTES > len(view):
-                view = memoryview(self._grow(2 * end))  # type: ignore[arg-type]
-            view[self._filled : end] = piece
-            self._filled = end
-            if end >= goal:
-                return False
-        return True
+        while self._filled < goal:
+            self._make_room(PIECE_ROOM)
+            room = self.data[self._filled :]
+            try:
+                piece = np.frombuffer(
+                    self._pieces.send(room if self._has_begun else None), np.uint8
+                )
+            except StopIteration:
+                return True
+            self._make_room(len(piece))
+            self.data[self._filled : self._filled + len(piece)] = piece  # free if it is there
+            self._filled, self._has_begun = self._filled + len(piece), True
+        return False
 
-    def _grow(self, size: int) -> Array:
-        data, records = self.data[: self._filled], self.records
-        self.data = np.empty(size, np.uint8)
-        self._records = self._room_for(self.data)
-        self.data[: len(data)], self._records[: len(records)] = data, records
-        return self.data
+    def _make_room(self, size: int) -> None:
+        if self._filled + size + bam_records.SPARE_BYTES > len(self.data):
+            data, records = self.data[: self._filled], self.records
+            self.data = np.empty(_GROWTH * (self._filled + size), np.uint8)
+            self._records = self._room_for(self.data)
+            self.data[: len(data)], self._records[: len(records)] = data, records
 
     def discard_before(self, position: int) -> None:
         """Drop the records that end at or before `position`."""

@@ -17,7 +17,7 @@ from bcaller.formats.io.remote import Location, Url
 from bcaller.formats.tables.sorting import Keyed
 from bcaller.formats.tables.text import Text
 from bcaller.native.htslib import UNPLACED
-from bcaller.native.inflate import inflate_from
+from bcaller.native.inflate import Pieces, inflate_from
 from bcaller.native.jit import Array, kernel
 
 INDEX_WINDOW = 1 << 14  # regions closer than this would read the same bytes twice
@@ -53,15 +53,15 @@ class WholeReads:
     def stream(self, batch_bytes: int = BATCH_BYTES) -> RecordStream:
         return self.stream_of(self._cram_pieces() if self._is_cram else self._pieces(), batch_bytes)
 
-    def stream_of(self, pieces: Iterator[Any], batch_bytes: int = BATCH_BYTES) -> RecordStream:
+    def stream_of(self, pieces: Pieces, batch_bytes: int = BATCH_BYTES) -> RecordStream:
         """Any of this file's records, in any order, as a stream."""
         return RecordStream(pieces, self.path, self.header.nreferences, batch_bytes=batch_bytes)
 
-    def _pieces(self) -> Iterator[memoryview]:
+    def _pieces(self) -> Pieces:
         with self.path.open("rb") as handle:
             yield from inflate_from(handle, self._first_record, self.path)  # type: ignore[arg-type]
 
-    def _cram_pieces(self) -> Iterator[Array]:
+    def _cram_pieces(self) -> Pieces:
         file = self.indexed()
         file.require_all_contigs()
         contigs = sorted(file.own_span(Span(contig, 0, 0)).contig for contig in file.contigs)

@@ -63,6 +63,28 @@ def snp_key(position: int, base: int) -> int:
 
 
 @inline
+def snp_base(key: int) -> int:
+    return key & 3
+
+
+@inline
+def key_position(key: Any) -> Any:
+    """Of one key, or of an array of them."""
+    return key >> 32
+
+
+@inline
+def key_site(key: Any) -> Any:
+    """Equal for the indels at one position, and for the substitutions there."""
+    return key >> 31
+
+
+def first_key(position: int) -> int:
+    """No allele at that position has a lower one."""
+    return position << 32
+
+
+@inline
 def set_snp(allele: Allele, position: int, base: int) -> None:
     allele["key"], allele["position"] = snp_key(position, base), position
     allele["low_bases"], allele["high_bases"] = base, 0

@@ -40,6 +40,10 @@ class Regions:
     def whole(cls, reference: Reference) -> "Regions":
         return cls((contig, 0, length) for contig, length in enumerate(reference.lengths))
 
+    @classmethod
+    def on_contig(cls, contig: int, starts: npt.NDArray[Any], ends: npt.NDArray[Any]) -> "Regions":
+        return cls(np.column_stack([np.full(len(starts), contig), starts, ends]))
+
     def table(self) -> npt.NDArray[np.int64]:
         """One (contig, start, end) row an interval."""
         return _table(self._starts, self._ends)
@@ -90,8 +94,15 @@ class Regions:
     def within(self, span: Span) -> "Regions":
         """The part inside one span. Takes time by what it returns, unlike `&`."""
         low, high = span.contig * _STRIDE + span.start, span.contig * _STRIDE + span.end
-        part = slice(np.searchsorted(self._ends, low, "right"), np.searchsorted(self._starts, high))
-        return Regions(_table(self._starts[part].clip(low), self._ends[part].clip(None, high)))
+        part = slice(
+            self._ends.searchsorted(low, "right"), self._starts.searchsorted(high) * (low < high)
+        )
+        inside = Regions.__new__(Regions)  # they are in order and apart already
+        inside._starts, inside._ends = (
+            np.maximum(self._starts[part], low),
+            np.minimum(self._ends[part], high),
+        )
+        return inside
 
     def on(self, contigs: Iterable[int]) -> "Regions":
         """The part on these contigs."""
@@ -106,6 +117,12 @@ class Regions:
         lengths = np.array([reference.lengths[each] for each in contigs.tolist()], np.int64)
         end = np.minimum(-(-end // grid) * grid + margin, lengths[places])
         return Regions(np.column_stack([contig, start, end]))
+
+    @property
+    def span(self) -> Span:
+        """From the first interval to the last. There must be some, all on one contig."""
+        contig, start = divmod(int(self._starts[0]), _STRIDE)
+        return Span(contig, start, int(self._ends[-1]) - contig * _STRIDE)
 
     def cells(self, size: int) -> Iterator[Span]:
         """For each cell of a fixed grid that holds any interval, the span from first to last."""
@@ -123,8 +140,10 @@ class Regions:
 
 
 def _table(starts: npt.NDArray[np.int64], ends: npt.NDArray[np.int64]) -> npt.NDArray[np.int64]:
-    contig = starts // _STRIDE
-    return np.column_stack([contig, starts - contig * _STRIDE, ends - contig * _STRIDE])
+    table = np.empty((len(starts), 3), np.int64)
+    table[:, 0], table[:, 1] = np.divmod(starts, _STRIDE)
+    table[:, 2] = ends - starts + table[:, 1]
+    return table
 
 
 def parse_region(text: str, reference: Reference) -> Span:

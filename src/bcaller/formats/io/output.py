@@ -1,6 +1,7 @@
 """Write under other names, then rename: a run replaces all of its outputs, or none."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -10,7 +11,12 @@ from bcaller.errors import InputError
 from bcaller.stopping import is_scratch, temporary, uninterrupted
 
 Inputs = Iterable[object]  # paths; anything else, such as a URL or None, is no file here
+STANDARD_OUTPUT = Path("-")
 _INDEX_SUFFIXES = ("", ".fai", ".gzi", ".bai", ".crai", ".csi", ".tbi")
+
+
+class ClosedPipeError(Exception):
+    """The reader of standard output has left. It is no OSError, so that no file is blamed."""
 
 
 def _with_indexes(path: Path) -> list[Path]:
@@ -42,6 +48,12 @@ class _Outputs(ExitStack):
         self.names: set[Path] = set()
         self.finished: list[tuple[Path, Path]] = []  # each partial file, and its final name
         self.outdated: list[Path] = []
+
+    def claim(self, path: Path) -> None:
+        name = path.parent.resolve() / path.name
+        if name in self.names:
+            raise InputError(path, "is named for two outputs", "give each its own name")
+        self.names.add(name)
 
     def publish(self) -> None:
         """Earlier files leave first, indexes before their data, so two runs never mix."""
@@ -90,15 +102,34 @@ def staged(path: Path, inputs: Inputs = ()) -> Iterator[Path]:
             raise InputError(path, "is also an input", "choose another output name")
     path.parent.mkdir(parents=True, exist_ok=True)
     with _outputs_with(path) as outputs:
-        name = path.parent.resolve() / path.name
-        if name in outputs.names:
-            raise InputError(path, "is named for two outputs", "give each its own name")
-        outputs.names.add(name)
+        outputs.claim(path)
         partial = outputs.enter_context(temporary(_hidden(path, "partial")))
         with writing(path, partial):
             partial.touch()
             yield partial
         outputs.finished.append((partial, path))
+
+
+@contextmanager
+def standard_output() -> Iterator[Callable[[bytes], None]]:
+    """Yield a function that writes there. Files `staged` inside appear only if all goes well."""
+    if sys.stdout is None:
+        raise InputError("standard output", "is closed", "name a file to write")
+    descriptor = sys.stdout.fileno()
+
+    def write(data: bytes) -> None:
+        # Past Python's buffer, whose remains would fail again at exit.
+        rest = memoryview(data)
+        with writing(Path("standard output")):
+            try:
+                while rest:
+                    rest = rest[os.write(descriptor, rest) :]
+            except BrokenPipeError as error:
+                raise ClosedPipeError from error
+
+    with _outputs_with(STANDARD_OUTPUT) as outputs:
+        outputs.claim(STANDARD_OUTPUT)
+        yield write
 
 
 def remove_outdated(path: Path) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bcaller.errors import InputError
 from bcaller.formats.genome import alleles as allele_format
-from bcaller.formats.genome.alleles import ALLELE, plain, spell, vcf_positions
+from bcaller.formats.genome.alleles import ALLELE, key_site, plain, spell, vcf_positions
 from bcaller.formats.genome.reference import Reference
 from bcaller.formats.genome.scattered import normalize_all
 from bcaller.formats.tables.text import Text, concat, numerals, stack, where
@@ -53,6 +53,12 @@ class Sites:
     def between(self, start: int, end: int) -> "Sites":
         return self[np.arange(*np.searchsorted(self.positions, [start, end]))]
 
+    def split(self) -> "Sites":
+        """A site for each ALT."""
+        owners = np.repeat(np.arange(len(self)), self.sizes)
+        own = self.positions[owners], self.ids[owners], self.refs[owners]
+        return Sites(*own, np.ones(len(owners), np.int64), self.alts, self.alleles)
+
     def with_alt(self, chosen: Array, text: str, key: int) -> "Sites":
         """The same sites, the chosen ones with one more ALT."""
         places = np.cumsum(self.sizes)[chosen]
@@ -97,6 +103,12 @@ def _no_sites() -> Sites:
     return Sites(numbers, text, text, numbers, text, np.empty(0, ALLELE))
 
 
+def lone_sites(reference: Reference, contig: int, records: Array) -> Sites:
+    """A site for each allele, in the order given."""
+    ones, (refs, alts) = np.ones(len(records), np.int64), spell(reference, contig, records)
+    return Sites(vcf_positions(records), where(ones > 0, ".", ""), refs, ones, alts, plain(records))
+
+
 def group_alleles(reference: Reference, contig: int, records: Array, real: Array) -> Sites:
     """Sites for alleles in key order. Indels at one POS share a site, and so do substitutions.
 
@@ -106,7 +118,7 @@ def group_alleles(reference: Reference, contig: int, records: Array, real: Array
         return _no_sites()
     alleles = plain(records)
     positions = vcf_positions(alleles)
-    firsts = np.flatnonzero(np.diff(alleles["key"] >> 31, prepend=-1))
+    firsts = np.flatnonzero(np.diff(key_site(alleles["key"]), prepend=-1))
     sizes = np.diff(firsts, append=len(alleles))
     ends = np.maximum.reduceat(positions + spell(reference, contig, alleles)[0].lengths, firsts)
     refs, alts = spell(reference, contig, alleles, np.repeat(ends, sizes))

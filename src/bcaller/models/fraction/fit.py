@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bcaller.evidence.schema import SNP_RATE, take
+from bcaller.formats.tables.records import take
 from bcaller.models.fraction.alleles import CHANGES, INSERTION
 from bcaller.models.fraction.hypotheses import (
     LEAST_FRAGMENTS,
@@ -14,8 +14,9 @@ from bcaller.models.fraction.hypotheses import (
     log_sum,
 )
 from bcaller.models.fraction.likelihoods import MAX_ERROR, Errors, error_likelihoods, screen
-from bcaller.models.fraction.noise import REPEATS, RIVALS, SHAPES, Noise, repeat_classes
+from bcaller.models.fraction.noise import ARTEFACTS, REPEATS, SHAPES, Noise, repeat_classes
 from bcaller.native.jit import Array
+from bcaller.pileup.repeats import SNP_RATE
 from bcaller.pileup.tallies import CELLS, CLASSES, NEAR_INDEL
 
 _ROUNDS = 5
@@ -23,14 +24,20 @@ _COUNTS = ("alt_count", "depth")
 _STATED = np.array([0.04, 4e-3, 4e-4, 6e-5, 1e-6, 1e-4]) / 3  # by class, before any is seen
 _CONTEXT_WEIGHT = 10  # errors; other factors are shrunk towards 1 by the weight of one
 _GERMLINE = 0.25  # a fraction
-_USUAL, _SLIPPERY = 0.9, 6  # a quantile of fractions, and the bases of a repeat that may well slip
+_USUAL, _REPETITIVE = (
+    0.9,
+    6,
+)  # a quantile of fractions, and the bases of a repeat that may well slip
 _MAX_DOUBT = 0.3  # a repeat whose class is less well known says nothing of the spread
 _SPREADS = 0.25 * 1.3 ** np.arange(9)
 _QUADRATURE = np.polynomial.hermite_e.hermegauss(15)
 _TYPICAL_SPREAD, _SPREAD_DOUBT = 0.7, 0.5
-_TYPICAL_RIVAL, _RIVAL_WEIGHT, _MAX_RIVAL = 3e-6, 0.3, 0.01
+_TYPICAL_ARTEFACT, _ARTEFACT_WEIGHT, _MAX_ARTEFACT = 3e-6, 0.3, 0.01
 _MAX_RICHNESS = 30  # a sample may have this many times the variants of the prior
-_PLAIN_SLIP, _MAX_GUESSED_SLIP, _MAX_SLIP = 1e-5, 0.05, 0.3
+_PLAIN_STUTTER, _MAX_GUESSED_STUTTER, _MAX_STUTTER = 1e-5, 0.05, 0.3
+_, _UNITS, _COPIES = np.indices(REPEATS)
+_TYPICAL_STUTTERS = np.minimum(1e-8 * 2.5 ** (_UNITS**0.65 * _COPIES), _MAX_GUESSED_STUTTER)
+_TELLING = 0.1  # errors that a site of a class must be expected to show, for it to vouch for others
 
 
 def fit_noise(rows: Array) -> Noise:
@@ -40,7 +47,7 @@ def fit_noise(rows: Array) -> Noise:
         **{name: np.ones(shape) for name, shape in SHAPES.items()}
         | {
             "spreads": np.full(2, _TYPICAL_SPREAD),
-            "rivals": np.full((2, len(RIVALS)), _TYPICAL_RIVAL),
+            "artefacts": np.full((2, len(ARTEFACTS)), _TYPICAL_ARTEFACT),
         }
     )
     # Beside an indel, errors are the aligner's, and germline alleles are no errors at all.
@@ -49,8 +56,8 @@ def fit_noise(rows: Array) -> Noise:
     weights = 1.0 * (clear & ~_outliers(rows))
     cells, richness = _Cells(rows), np.ones(2)
     for _ in range(_ROUNDS):
-        noise, own_slips = _fit_rates(noise, cells, weights)
-        errors = noise.errors(rows, own_slips)
+        noise, own_stutters = _fit_rates(noise, cells, weights)
+        errors = noise.errors(rows, own_stutters)
         expected, gains = screen(rows, errors)
         tested = np.flatnonzero((gains > LEAST_GAIN) & (rows["alt_count"] >= LEAST_FRAGMENTS))
         some = take(rows, tested)
@@ -58,9 +65,9 @@ def fit_noise(rows: Array) -> Noise:
         odds = np.column_stack(
             [
                 np.zeros(len(some)),
-                np.log(SNP_RATE * richness[indel[tested]]) + curves.slab(),
-                np.log(noise.rivals[indel[tested]])
-                + curves.rivals(some, noise.cell_rates, expected[tested]),
+                np.log(SNP_RATE * richness[indel[tested]]) + curves.log_uniform(),
+                np.log(noise.artefacts[indel[tested]])
+                + curves.artefacts(some, noise.cell_rates, expected[tested]),
             ]
         )
         posteriors = np.exp(odds - log_sum(odds)[:, None])
@@ -68,14 +75,14 @@ def fit_noise(rows: Array) -> Noise:
         weights[tested] *= posteriors[:, 0]
         others[tested] = log_sum(odds[:, 1:])
         plain = np.maximum(expected - errors.floors * rows["depth"], 0)
-        spreads, rivals = np.empty(2), np.empty((2, len(RIVALS)))
+        spreads, artefacts = np.empty(2), np.empty((2, len(ARTEFACTS)))
         for kind in range(2):
             own = clear & (indel == kind)
             found = posteriors[own[tested]].sum(0)
             awaited = SNP_RATE * own.sum()
             richness[kind] = np.clip((found[1] + 1) / (awaited + 1), 1, _MAX_RICHNESS)
-            rivals[kind] = (found[2:] + _RIVAL_WEIGHT) / (
-                own.sum() + _RIVAL_WEIGHT / _TYPICAL_RIVAL
+            artefacts[kind] = (found[2:] + _ARTEFACT_WEIGHT) / (
+                own.sum() + _ARTEFACT_WEIGHT / _TYPICAL_ARTEFACT
             )
             chosen = np.flatnonzero(
                 own & (errors.variances < noise.spreads[kind] ** 2 + _MAX_DOUBT)
@@ -84,8 +91,8 @@ def fit_noise(rows: Array) -> Noise:
             spreads[kind] = _fit_spread(
                 totals, others[chosen], errors.of(chosen), noise.spreads[kind]
             )
-        noise = replace(noise, spreads=spreads, rivals=np.minimum(rivals, _MAX_RIVAL))
-    noise = replace(noise, rivals=noise.rivals / (SNP_RATE * richness[:, None]))
+        noise = replace(noise, spreads=spreads, artefacts=np.minimum(artefacts, _MAX_ARTEFACT))
+    noise = replace(noise, artefacts=noise.artefacts / (SNP_RATE * richness[:, None]))
     return _fit_rates(noise, cells, weights)[0]
 
 
@@ -95,7 +102,7 @@ def _outliers(rows: Array) -> Array:
         rows["alt_count"] / np.maximum(rows["depth"], 1),
         np.zeros(len(rows), bool),
     )
-    comparable = rows["repeat_length"] < _SLIPPERY
+    comparable = rows["repeat_length"] < _REPETITIVE
     for change in np.unique(rows["change"][comparable]):
         own = comparable & (rows["change"] == change)
         outliers[own] = fractions[own] > np.quantile(fractions[own], _USUAL)
@@ -142,11 +149,11 @@ def _fit_rates(noise: Noise, cells: _Cells, weights: Array) -> tuple[Noise, tupl
     """Also returns each indel's slip rate and its variance, as the other repeats give them."""
     indel, snp = cells.indel, ~cells.indel
     exposures = weights * cells.expected(noise.cell_rates)
-    slips, variances, own_slips = _fit_slips(
+    stutters, variances, own_stutters = _fit_stutters(
         cells.places, (weights * cells.counts)[indel], exposures[indel], noise.spreads[1]
     )
     scales = np.ones(len(weights))
-    scales[indel] = slips.flat[cells.places]
+    scales[indel] = stutters.flat[cells.places]
     shown, depths = (
         cells.by_cell(cells.shown, weights),
         cells.by_cell(cells.depths, weights * scales),
@@ -155,7 +162,7 @@ def _fit_rates(noise: Noise, cells: _Cells, weights: Array) -> tuple[Noise, tupl
     rates[snps] = _refined(
         rates[snps] * _STATED[:, None], shown[snps], depths[snps], (0, 2), (1, 2), (1,), (2,), ()
     )
-    level = _refined(rates[gaps], shown[gaps], depths[gaps], (0, 1, 2))  # that is for `slips`
+    level = _refined(rates[gaps], shown[gaps], depths[gaps], (0, 1, 2))  # that is for `stutters`
     rates[gaps] = _refined(level, shown[gaps], depths[gaps], (0, 2)) / level
     cell_rates = rates.reshape(CHANGES, CELLS)
     # However deep a site is, it is one draw of the factor that is its own.
@@ -166,48 +173,68 @@ def _fit_rates(noise: Noise, cells: _Cells, weights: Array) -> tuple[Noise, tupl
         for each in (cells.counts, expected)
     )
     contexts = (seen / awaited).reshape(noise.contexts.shape)
-    return Noise(cell_rates, contexts, slips, variances, noise.spreads, noise.rivals), own_slips
+    return Noise(
+        cell_rates, contexts, stutters, variances, noise.spreads, noise.artefacts
+    ), own_stutters
 
 
-def _fit_slips(
+def _fit_stutters(
     places: Array, counts: Array, depths: Array, spread: float
 ) -> tuple[Array, Array, tuple[Array, Array]]:
     """Each class of repeat is shrunk towards a little more than the one with a copy fewer."""
-    slips, variances = np.full(REPEATS, _PLAIN_SLIP), np.ones(REPEATS)
-    own_slips, own_variances = np.empty((2, len(places)))
+    stutters, variances = np.full(REPEATS, _PLAIN_STUTTER), np.ones(REPEATS)
+    own_stutters, own_variances = np.empty((2, len(places)))
+    typical = _TYPICAL_STUTTERS * _proneness(places, counts, depths, spread)
     order = np.argsort(places, kind="stable")
-    firsts = np.searchsorted(places[order], np.arange(slips.size + 1))
+    firsts = np.searchsorted(places[order], np.arange(stutters.size + 1))
     for place, (deletion, unit, copies) in enumerate(np.ndindex(REPEATS)):
         if not unit or copies < (deletion if unit == 1 else 2):
             continue
-        guess = _guess_slip(slips[deletion], unit, copies, copies == deletion)
+        guess = _guess_stutter(
+            stutters[deletion], unit, copies, copies == deletion, typical.flat[place]
+        )
         members = order[firsts[place] : firsts[place + 1]]
         rough = (counts[members].sum() + 1) / (depths[members].sum() + 1 / guess)
         say = 1 / (1 + rough * depths[members] * np.expm1(spread**2))
         seen, exposed = say * counts[members], say * depths[members]
         total, exposure = seen.sum() + 1, exposed.sum() + 1 / guess
-        slips.flat[place], variances.flat[place] = min(total / exposure, _MAX_SLIP), 1 / total
-        own_slips[members] = np.minimum((total - seen) / (exposure - exposed), _MAX_SLIP)
+        stutters.flat[place], variances.flat[place] = min(total / exposure, _MAX_STUTTER), 1 / total
+        own_stutters[members] = np.minimum((total - seen) / (exposure - exposed), _MAX_STUTTER)
         own_variances[members] = 1 / (total - seen)
-    return slips, variances, (own_slips, own_variances)
+    return stutters, variances, (own_stutters, own_variances)
 
 
-def _guess_slip(slips: Array, unit: int, copies: int, first: bool) -> float:
+def _guess_stutter(stutters: Array, unit: int, copies: int, first: bool, typical: float) -> float:
     if first:
-        return _PLAIN_SLIP
-    shorter = slips[1, 1] if unit > 1 and copies == 2 else slips[unit, copies - 1]
-    # Clean short repeats do not vouch for long ones, which slip in any library.
-    least = 1e-8 * 2.5 ** (unit**0.65 * copies)
-    return float(max(min(max(1.5 * shorter, least), _MAX_GUESSED_SLIP), shorter))
+        return _PLAIN_STUTTER
+    shorter = stutters[1, 1] if unit > 1 and copies == 2 else stutters[unit, copies - 1]
+    return float(max(min(max(1.5 * shorter, typical), _MAX_GUESSED_STUTTER), shorter))
+
+
+def _proneness(places: Array, counts: Array, depths: Array, spread: float) -> Array:
+    """For each class of repeat, how the library stutters with other units, over what is typical.
+
+    Clean short repeats do not vouch for long ones, but clean long ones do.
+    """
+    sites, seen, exposed = (
+        np.bincount(places, each, _TYPICAL_STUTTERS.size) for each in (None, counts, depths)
+    )
+    expected = exposed * _TYPICAL_STUTTERS.ravel()
+    telling = np.flatnonzero(expected > _TELLING * sites)
+    is_other = _UNITS.reshape(-1, 1) != _UNITS.flat[telling]
+    factors = np.ones((len(sites), 1))
+    for _ in range(_ROUNDS):
+        say = is_other / (
+            1 + factors * (expected / np.maximum(sites, 1))[telling] * np.expm1(spread**2)
+        )
+        factors = ((say @ seen[telling] + 1) / (say @ expected[telling] + 1))[:, None]
+    return np.minimum(factors, 1).reshape(REPEATS)
 
 
 def _fit_spread(totals: Array, others: Array, errors: Errors, spread: float) -> float:
-    """The likeliest, where `others` is the log odds of all other accounts under `errors`."""
+    """The likeliest, where `others` is the log odds of all other hypotheses under `errors`."""
     doubts, plain = np.maximum(errors.variances - spread**2, 0), np.isinf(others)
-    # Alleles with no other account, and much the same counts, are weighed once.
-    steps = np.rint(np.log(totals[2] + 1e-12) * 16 + 512) * 16 + np.rint(doubts * 8)
-    likeness = np.where(plain, totals[0] * (1 << 14) + steps, -1 - np.arange(len(others)))
-    _, firsts, groups, sizes = np.unique(likeness, True, True, True)
+    _, firsts, groups, sizes = np.unique(_likeness(totals, doubts, plain), True, True, True)
     totals = np.array([np.bincount(groups, each, len(sizes)) / sizes for each in totals])
     errors, doubts = errors.of(firsts), doubts[firsts]
     others = others[firsts] + _exact_likelihoods(totals, errors.means, errors.variances)
@@ -217,6 +244,15 @@ def _fit_spread(totals: Array, others: Array, errors: Errors, spread: float) -> 
         fits.append((sizes * np.logaddexp(own, others)).sum())
     priors = -((np.log(_SPREADS / _TYPICAL_SPREAD) / _SPREAD_DOUBT) ** 2) / 2
     return float(_SPREADS[np.argmax(fits + priors)])
+
+
+def _likeness(totals: Array, doubts: Array, is_plain: Array) -> Array:
+    """A number that plain alleles share if their counts are much the same, to be evaluated once."""
+    counts, _, expected = totals
+    traits = counts, 16 * np.log(expected + 1e-12), 8 * doubts
+    steps = [np.rint(each - each.min(initial=0)).astype(np.int64) for each in traits]
+    alike = np.ravel_multi_index(steps, [each.max(initial=0) + 1 for each in steps])
+    return np.where(is_plain, alike, -1 - np.arange(len(counts)))
 
 
 def _exact_likelihoods(totals: Array, means: Array, variances: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The accounts of an allele's fragments: a variant at some fraction, errors, or an artefact."""
+"""The hypotheses for an allele's fragments: a variant at some fraction, errors, or an artefact."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from bcaller.models.fraction.alleles import INSERTION
 from bcaller.models.fraction.likelihoods import Errors, fraction_likelihoods
-from bcaller.models.fraction.noise import RIVALS
+from bcaller.models.fraction.noise import ARTEFACTS
 from bcaller.native.jit import Array
-from bcaller.pileup.tallies import AT_END, BOTH_MATES, CELLS, DOUBTFUL, STRATA
+from bcaller.pileup.tallies import AT_END, BOTH_MATES, CELLS, DOUBTFUL, NEAR_TIP, STRATA
 
 LEAST_FRAGMENTS = 2  # no sample is large enough to tell one fragment from an error
 LEAST_GAIN = 4.0  # in log likelihood; with less, the prior leaves a variant no chance
@@ -18,11 +18,11 @@ _MOST_ARTEFACT = 0.3  # of all fragments
 _STRATA = np.arange(STRATA)
 _ONE_READ = (_STRATA < CELLS) & (_STRATA // 4 != BOTH_MATES)
 _F1R2 = np.isin(_STRATA % 4, (0, 3))
-# For each of RIVALS, the sets of strata that it may be confined to.
+# For each of ARTEFACTS, the sets of strata that it may be confined to.
 _SUSPECTS = (
     (_ONE_READ & (_STRATA % 2 == 0), _ONE_READ & (_STRATA % 2 == 1)),
     ((_STRATA < CELLS) & _F1R2, (_STRATA < CELLS) & ~_F1R2),
-    (_STRATA == AT_END,),
+    (_STRATA == AT_END, _STRATA == NEAR_TIP),
     (_STRATA == DOUBTFUL,),
 )
 # The allele's rate in the other fragments over that in the suspect ones, and each ratio's weight.
@@ -39,6 +39,14 @@ def log_sum(logs: Array) -> Array:
 def is_indel(rows: Array) -> Array:
     """As 0 or 1, to index pairs of values with."""
     return (rows["change"] >= INSERTION).astype(np.int64)
+
+
+class Shared(NamedTuple):
+    """That the sample has an allele as a normal does: through errors, or cells that both hold."""
+
+    log_chances: Array  # that the normal has it at all
+    log_fractions: Array
+    variances: Array  # of the logarithm of the sample's fraction
 
 
 class Curves(NamedTuple):
@@ -60,27 +68,38 @@ class Curves(NamedTuple):
         with np.errstate(divide="ignore"):
             return log_sum(self.gains + np.log(np.maximum(masses, 0)))
 
-    def slab(self, most: float = 1.0) -> Array:
+    def log_uniform(self, most: float = 1.0) -> Array:
         """The gain of a fraction whose logarithm is uniform, from LEAST_FRACTION to `most`."""
         logs = np.log(np.clip(self.edges, LEAST_FRACTION, most))
         return self.gain(np.diff(logs) / np.log(most / LEAST_FRACTION))
 
-    def rivals(self, rows: Array, cell_rates: Array, expected: Array) -> Array:
-        """[allele, rival]: the gain of an excess that is all but confined to suspect fragments."""
-        gains = np.empty((len(rows), len(RIVALS)))
+    def log_normal(self, means: Array, variances: Array) -> Array:
+        """The gain of a fraction whose logarithm is normal."""
+        logs = np.log(np.maximum(self.edges, LEAST_FRACTION / 100))
+        deviations = ((logs[:, 1:] + logs[:, :-1]) / 2 - means[:, None]) ** 2 / variances[:, None]
+        return self.gain(
+            np.diff(logs) * np.exp(-deviations / 2) / np.sqrt(2 * np.pi * variances[:, None])
+        )
+
+    def artefacts(self, rows: Array, cell_rates: Array, expected: Array) -> Array:
+        """[allele, artefact]: the gain of an excess that is nearly all in suspect fragments."""
+        gains = np.empty((len(rows), len(ARTEFACTS)))
         errors = rows["depths"] * (expected / rows["depth"])[:, None]
         by_cell = rows["depths"][:, :CELLS] * cell_rates[rows["change"]]
         errors[:, :CELLS] = by_cell * (expected / by_cell.sum(1))[:, None]
-        for rival, suspects in enumerate(_SUSPECTS):
+        for artefact, suspects in enumerate(_SUSPECTS):
             contrasts = [_contrast(rows, errors, strata) for strata in suspects]
-            gains[:, rival] = log_sum(np.stack(contrasts, -1)) - np.log(len(suspects))
-        return gains + self.slab(_MOST_ARTEFACT)[:, None]
+            gains[:, artefact] = log_sum(np.stack(contrasts, -1)) - np.log(len(suspects))
+        return gains + self.log_uniform(_MOST_ARTEFACT)[:, None]
 
 
 def _contrast(rows: Array, errors: Array, strata: Array) -> Array:
     """The log odds for an artefact, from how the allele's fragments fall in and out of `strata`."""
     share = (rows["depths"][:, strata].sum(1) / rows["depth"]).clip(1e-9, 1 - 1e-9)[:, None]
-    inside, count = rows["alt_counts"][:, strata].sum(1)[:, None], rows["alt_count"][:, None]
+    inside, count = (
+        rows["alt_counts"][:, strata].sum(1)[:, None],
+        rows["alt_count"].clip(1)[:, None],
+    )
     expected = errors[:, :CELLS].sum(1)[:, None]
     error_share = (errors[:, strata].sum(1)[:, None] / expected).clip(1e-9, 1 - 1e-9)
     wrong = np.minimum(expected / count, 1)

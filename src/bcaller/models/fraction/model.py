@@ -1,112 +1,195 @@
-"""`--model low-frequency`: a record for each allele that some of the sample's molecules have."""
+"""The models of fractions: each sample has any share of each allele."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from bcaller.call.sources import CountsSource, ReadsSource
-from bcaller.count.deep_counter import DeepCounter
-from bcaller.evidence.schema import take
-from bcaller.formats.genome.alleles import spell, vcf_positions
-from bcaller.formats.genome.regions import Regions, Span
-from bcaller.formats.io.remote import Location
-from bcaller.formats.tables.text import Text, concat, numerals, where
-from bcaller.models.fraction import alleles
-from bcaller.models.fraction.hypotheses import LEAST_FRAGMENTS, LEAST_GAIN
-from bcaller.models.fraction.likelihoods import screen
-from bcaller.models.fraction.noise import RIVALS
-from bcaller.models.fraction.normals import Normals
-from bcaller.models.fraction.posteriors import Posteriors, posteriors
+from bcaller.evidence.profile import Profile
+from bcaller.evidence.schema import Evidence, Needs
+from bcaller.formats.genome.alleles import ALLELE, plain, vcf_positions
+from bcaller.formats.genome.reference import Reference
+from bcaller.formats.genome.regions import Regions
+from bcaller.formats.tables.records import joined, take
+from bcaller.formats.tables.text import Text
+from bcaller.formats.vcf.sites import Sites, lone_sites, merge_sites
+from bcaller.haplotypes.candidates import Search
+from bcaller.models.describing import allele_names, table, touches
+from bcaller.models.fields import FILTER_NAMES
+from bcaller.models.fraction import records
+from bcaller.models.fraction.alleles import described, unobserved_like
+from bcaller.models.fraction.noise import Noise
+from bcaller.models.fraction.noise_sites import fit_to_tallies
+from bcaller.models.fraction.normals import Panel
+from bcaller.models.fraction.observing import observe, screen_tallies, tested_alleles
+from bcaller.models.fraction.sample import SampleCalls, call_sample
 from bcaller.models.frequencies import Population
-from bcaller.models.genotype.records import MAX_QUAL
+from bcaller.models.interface import Asked, Calls, Cohort, Model, Screen
 from bcaller.native.jit import Array
-from bcaller.pileup.alignments import FATES
-from bcaller.pileup.tallies import Tallies
+from bcaller.pileup.blocks import GRID
+from bcaller.pileup.tallies import PackedTallies
 
-if TYPE_CHECKING:
-    from bcaller.models.genotype.chunk import Cohort
-
-_FILTERS = ("PASS", "SiteError", *RIVALS)
-_HOMOZYGOUS = 0.9  # the fraction from which GT is 1/1
-_CARRIED_ODDS = 0.5  # of being germline, if a normal has the allele
+# Tallies cannot count an indel near the ends of reads, so the plain ones are realigned for from 1%.
+_SEARCH = Search(plain_indel_share=0.01, snp_gap=20, leaders=8, leader_gain=50.0, phases=False)
+_LEAST_COPY = 0.3  # in a pool, an allele at less than this share of one copy is an error
 
 
-class LowFrequencyCaller:
-    def __init__(
-        self, cohort: "Cohort", normals: Sequence[Location], owned: Regions, min_probability: float
-    ) -> None:
-        self._cohort, (self._source,) = cohort, cohort.sources
-        self._min_probability, self._noise = min_probability, self._source.profile.noise()
-        self._normals = Normals(normals, cohort.reference, self._source.profile.filters, owned)
+class FractionModel(Model):
+    needs = Needs(
+        "low-frequency",
+        _SEARCH,
+        known_alleles=False,
+        tallies=True,
+        flank=GRID,
+        stored_chunk=128 * GRID,
+    )
+    is_pool = False
 
-    def lines(self, owned: Regions) -> bytes:
-        """The records in regions of one contig."""
-        (contig,) = owned.contigs
-        rows = alleles.joined([self._candidates(tallies) for tallies in self._tallies(owned)])
-        if not len(rows):
-            return b""
-        rows = take(rows, np.lexsort((rows["key"], vcf_positions(rows))))
-        errors, carried = self._normals.inform(contig, rows, self._noise.errors(rows))
-        found = posteriors(rows, self._noise, errors, self._germline_odds(contig, rows, carried))
-        kept = -np.expm1(found.log_wrong) >= self._min_probability
-        return self._records(contig, rows, found)[kept].tobytes()
+    def fields(self) -> list[str]:
+        return records.POOL_DEFINITIONS if self.is_pool else records.DEFINITIONS
 
-    def _tallies(self, owned: Regions) -> Iterator[Tallies]:
-        source = self._source
-        if isinstance(source, CountsSource):
-            from bcaller.evidence.columns import stored_tallies  # pyarrow is slow to import
+    def fit_noise(
+        self, reference: Reference, tallies: Sequence[tuple[int, PackedTallies]]
+    ) -> dict[str, Any]:
+        return fit_to_tallies(reference, tallies).stored()
 
-            (span,) = owned.cells(1 << 31)
-            for file in source.files:
-                if part := file.provenance.owned.within(span) & owned:
-                    yield from stored_tallies(file, part)
+    def screen(self, reference: Reference, profile: Profile) -> Screen:
+        return partial(screen_tallies, reference, Noise.of(profile))
+
+    def calls(self, cohort: Cohort, owned: Regions) -> Calls:
+        return _FractionCalls(cohort, owned, self)
+
+
+class PoolModel(FractionModel):
+    """Too many copies to list their genotypes: GT has as many ALTs as the fraction comes to."""
+
+    is_pool = True
+
+
+class _FractionCalls(Calls):
+    def __init__(self, cohort: Cohort, owned: Regions, model: FractionModel) -> None:
+        super().__init__(cohort, owned)
+        self._regions, self._is_pool = model.needs.context(owned, cohort.reference), model.is_pool
+        self.span = self.extent = self._regions.span
+        self._population = Population(
+            cohort.reference, cohort.prior, self.span, cohort.settings.prior_level
+        )
+        self._noises = [Noise.of(source.profile) for source in cohort.sources]
+        self._blocks = Evidence().blocks
+        self._sites, self._is_reported = merge_sites([]), np.empty(0, np.bool_)
+        self._samples: list[SampleCalls] = []
+
+    def _tested(self, sample: int, owned: Regions) -> Array:
+        """OBSERVED, in VCF order."""
+        evidence = self.cohort.sources[sample].evidence(self._regions, owned, None)
+        self._blocks = self._blocks if sample else evidence.blocks
+        rows = tested_alleles(self.cohort.reference, self.contig, evidence, self._noises[sample])
+        return take(rows, np.argsort(vcf_positions(rows), kind="stable"))
+
+    def _call(self, sample: int, rows: Array, panel: Panel) -> SampleCalls:
+        ploidies = self.cohort.ploidies[sample].at(self.contig, vcf_positions(rows))
+        calls = call_sample(
+            rows, self._noises[sample], panel, self._population.frequencies(rows), ploidies
+        )
+        if self._is_pool:
+            _, _, highest = calls.found.fractions
+            calls.found.log_wrong[highest * ploidies < _LEAST_COPY] = 0.0
+        return calls
+
+    def _reaches_threshold(self, calls: SampleCalls) -> Array:
+        return calls.probabilities >= self.cohort.settings.min_probability
+
+    def plausible_sites(self, in_flanks: bool) -> Sites:
+        found = []
+        for sample in range(len(self.cohort.sources)):
+            if not len(rows := self._tested(sample, Regions())):
+                continue
+            calls = self._call(sample, rows, Panel([]))
+            found.append(plain(take(calls.rows, calls.is_called | self._reaches_threshold(calls))))
+        return self._sites_of(joined(found, ALLELE))
+
+    def _sites_of(self, alleles: Array) -> Sites:
+        alleles = take(alleles, np.unique(alleles["key"], return_index=True)[1])
+        alleles = take(alleles, np.argsort(vcf_positions(alleles), kind="stable"))
+        return lone_sites(self.cohort.reference, self.contig, alleles)
+
+    def call(self, asked: Asked | None) -> None:
+        cohort = self.cohort
+        if asked:
+            listed = asked.sites.alleles
+            self._sites = (
+                self._sites_of(take(listed, listed["key"] >= 0))
+                if asked.discovered
+                else asked.sites.split()
+            )
+            observed = [self._observe(each, asked.alleles) for each in range(len(cohort.sources))]
+        else:
+            observed = [self._tested(0, self.owned)]
+            self._sites = lone_sites(cohort.reference, self.contig, observed[0])
+        if not len(self._sites):
             return
-        assert isinstance(source, ReadsSource)
-        fates, profile = np.zeros(len(FATES), np.int64), source.profile
-        counter = DeepCounter(source.counter.reads, profile.sample, profile.filters)
-        yield from counter.tallies(owned, fates)
-        source.note(fates)
+        panel = Panel.at(cohort.reference, self.contig, cohort.normals, observed[0])
+        self._samples = [self._call(sample, rows, panel) for sample, rows in enumerate(observed)]
+        self._is_reported = np.any([self._reaches_threshold(own) for own in self._samples], axis=0)
+        if asked and not asked.discovered:
+            self._is_reported[:] = True
+        if cohort.settings.variants_only:
+            self._is_reported &= np.any([own.is_called for own in self._samples], axis=0)
 
-    def _candidates(self, tallies: Tallies) -> Array:
-        rows = alleles.observed(self._cohort.reference, tallies, LEAST_FRAGMENTS)
-        return take(rows, screen(rows, self._noise.errors(rows))[1] > LEAST_GAIN)
+    def _observe(self, sample: int, requested: Array) -> Array:
+        evidence = self.cohort.sources[sample].evidence(self._regions, self.owned, requested)
+        self._blocks = self._blocks if sample else evidence.blocks
+        reference, alleles = self.cohort.reference, self._sites.alleles
+        is_usable = alleles["key"] >= 0
+        usable = described(reference, self.contig, take(alleles, is_usable))
+        observed = unobserved_like(alleles)
+        observed[is_usable] = observe(reference, self.contig, evidence, usable)
+        return observed
 
-    def _germline_odds(self, contig: int, rows: Array, carried: Array) -> Array:
-        cohort, places = self._cohort, vcf_positions(rows)
-        span = Span(contig, int(places[0]), int(places[-1]) + 2)
-        population = Population(cohort.reference, cohort.prior, span, cohort.prior_level)
-        odds = population.frequencies(rows).odds()
-        odds[carried] = np.maximum(odds[carried], _CARRIED_ODDS)
-        ploidy = cohort.ploidies[0].at(contig, places)
-        return np.column_stack(
-            [
-                2 * odds[:, 1] * (ploidy == 2),
-                odds[:, 2] * (ploidy == 2) + odds[:, 3] * (ploidy == 1),
-            ]
+    def blocks(self) -> Array:
+        return self._blocks
+
+    def lines(self, regions: Regions) -> Text:
+        kept = self._is_reported & regions.contains(self.contig, self._sites.positions)
+        if not kept.any():
+            return Text.of([])
+        phase_sets = [own.phase_sets(self._is_reported)[kept] for own in self._samples]
+        samples, name = (
+            [own.of(kept) for own in self._samples],
+            self.cohort.reference.names[self.contig],
+        )
+        return records.record_lines(name, self._sites[kept], samples, phase_sets, self._is_pool)
+
+    def _touching(self, position: int) -> Array:
+        return touches(self._samples[0].rows, position) if self._samples else self._is_reported
+
+    def describe(self, position: int) -> Iterator[str]:
+        if not (here := self._touching(position)).any():
+            return
+        own = self._samples[0].of(here)
+        yield from ("", "Alleles that stand out from the errors")
+        yield from table(
+            ("allele", "fragments", "of", "errors expected", "fraction", "P(real)", "verdict"),
+            zip(
+                allele_names(self.cohort.reference, self.contig, own.rows),
+                own.rows["alt_count"],
+                own.rows["fragments"],
+                (f"{each:.3g}" for each in own.found.expected),
+                (
+                    f"{middle:.3g} ({low:.3g} to {high:.3g})"
+                    for low, middle, high in own.found.fractions.T
+                ),
+                (f"{each:.4f}" for each in own.probabilities),
+                (FILTER_NAMES[each] for each in own.filters()),
+                strict=True,
+            ),
         )
 
-    def _records(self, contig: int, rows: Array, found: Posteriors) -> Text:
-        reference = self._cohort.reference
-        (refs, alts), real = spell(reference, contig, rows), -np.expm1(found.log_wrong)
-        low, fraction, high = (numerals(each, 7) for each in found.fractions)
-        passes, depths = real >= 0.5, numerals(rows["depth"])
-        genotypes = Text.of(["0/0", "0/1", "1/1"])[
-            passes * (1 + (found.fractions[1] >= _HOMOZYGOUS))
-        ]
-        info = concat(
-            *("DP=", depths, ";ERRORS=", numerals(found.expected, 4)),
-            *(";PGERM=", numerals(found.germline, 4), where(found.germline > 0.5, ";GERMLINE", "")),
-        )
-        sample = concat(
-            *(genotypes, ":", depths, ":", numerals(rows["ref_count"]), ","),
-            *(numerals(rows["alt_count"]), ":", fraction, ":", low, ",", high),
-            *(":", numerals(real, 4)),
-        )
-        quality = np.clip(-10 / np.log(10) * found.log_wrong, 0, MAX_QUAL) + 0.0
-        return concat(
-            *(reference.names[contig], "\t", numerals(vcf_positions(rows) + 1), "\t.\t"),
-            *(refs, "\t", alts, "\t", numerals(quality, 2), "\t"),
-            *(Text.of(_FILTERS)[(1 + found.rivals) * ~passes], "\t", info),
-            *("\tGT:DP:AD:AF:AFCI:PREAL\t", sample, "\n"),
-        )
+    def why_no_record(self, position: int) -> str:
+        here, least = self._touching(position), self.cohort.settings.min_probability
+        if self._is_reported[here].any():
+            return "the allele that was called is written at another POS, above."
+        if here.any():
+            return f"no allele is real with a probability of {least:g}; see --min-probability."
+        return "no allele is in two fragments, and in clearly more than errors would give."

@@ -5,43 +5,37 @@ read each vouch for one another, though among many samples some two always have 
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.evidence.schema import SITE_ERRORS
-from bcaller.models.frequencies import INBREEDING, Frequencies
-from bcaller.native.jit import Array, kernel
+from bcaller.evidence.artefacts import SITE_ERROR
+from bcaller.haplotypes.rows import find_keys
+from bcaller.models.combinations import ways_to_carry
+from bcaller.models.frequencies import INBREEDING, Frequencies, ordered_odds
+from bcaller.models.genotype.genotypes import Genotypes
+from bcaller.models.genotype.sample import Sample
+from bcaller.native.jit import Array, inline, kernel
 
 # Frequencies at even steps of their logit, after a first point that stands for all lower ones.
 _STEP = 0.5
 _GRID = 1 / (1 + np.exp(-np.arange(-16, 9.1, _STEP)))
 FREQUENCIES = np.r_[0, _GRID]
-_ALIKE = INBREEDING * FREQUENCIES * (1 - FREQUENCIES)
-# [frequency, copies], as the columns of `Frequencies.odds` but with both orders of a heterozygote.
-_DIPLOID = np.column_stack(
-    [
-        (1 - FREQUENCIES) ** 2 + _ALIKE,
-        2 * (FREQUENCIES * (1 - FREQUENCIES) - _ALIKE),
-        FREQUENCIES**2 + _ALIKE,
-    ]
-)
-_HAPLOID = np.column_stack([1 - FREQUENCIES, FREQUENCIES, 0 * FREQUENCIES])
-GENOTYPE_CHANCES = np.stack([_HAPLOID, _DIPLOID])  # by ploidy - 1
 # An error that recurs at a site does so in every sample.
 _RATE_EDGES = np.r_[0, np.geomspace(1e-3, 0.3, 12)]
 ERROR_RATES = (_RATE_EDGES[1:] + _RATE_EDGES[:-1]) / 2
-_ERROR_MASSES = SITE_ERRORS[0] * -np.diff((1 - _RATE_EDGES) ** SITE_ERRORS[2])
+_ERROR_MASSES = SITE_ERROR.frequency * -np.diff((1 - _RATE_EDGES) ** SITE_ERROR.beta)
 
-SUPPORT = np.dtype(
-    [
-        ("allele", np.int64),  # its number among the cohort's
-        ("likelihoods", np.float64, 3),  # of 0, 1 and 2 copies, with artefacts allowed for
-        ("ploidy", np.int64),
-        ("ref_count", np.int64),
-        ("alt_count", np.int64),
-    ]
-)
+
+class Support(NamedTuple):
+    """What one sample says of the alleles where it has reads."""
+
+    alleles: Array  # their numbers among the cohort's
+    likelihoods: Array  # [allele, copies], with artefacts allowed for
+    ploidies: Array
+    ref_counts: Array
+    alt_counts: Array
 
 
 class _Beliefs(NamedTuple):
@@ -49,20 +43,71 @@ class _Beliefs(NamedTuple):
 
     frequencies: Array
     errors: Array
+    chances: Array  # from `genotype_chances`
 
 
-def cohort_factors(known: Frequencies, samples: Sequence[Array], artefacts: float) -> list[Array]:
-    """For each sample's SUPPORT, what the other samples multiply its `Frequencies.odds` by.
+def genotype_jointly(
+    samples: Sequence[Sample], alone: Sequence[Genotypes], alleles: Array, artefacts: float
+) -> list[Genotypes]:
+    """Genotype each sample again, with the others' reads in its prior for these alleles."""
+    keys = np.unique(alleles["key"])
+    known, chosen, supports = Frequencies(*np.ones((4, len(keys)))), [], []
+    for sample, genotypes in zip(samples, alone, strict=True):
+        own, ploidies = genotypes.rows, genotypes.calls["ploidy"].astype(np.int64)
+        rows = find_keys(own, keys)
+        numbers = np.flatnonzero(np.append((own["depth"] > 0) & (ploidies > 0), False)[rows])
+        rows = rows[numbers]
+        for shared, values in zip(known, sample.frequencies.of(rows), strict=True):
+            shared[numbers] = values
+        counts = (own[f"{side}_counts"][rows].sum(axis=1) for side in ("ref", "alt"))
+        supports.append(
+            Support(numbers, sample.by_copies(genotypes)[rows], ploidies[rows], *counts)
+        )
+        chosen.append(rows)
+    jointly = []
+    for sample, rows, found in zip(
+        samples, chosen, cohort_factors(known, supports, artefacts), strict=True
+    ):
+        factors = np.ones((len(sample.ploidies), found.shape[1]))
+        factors[rows] = found
+        jointly.append(sample.genotype(factors))
+    return jointly
+
+
+@cache
+def genotype_chances(width: int) -> Array:
+    """[ploidy, frequency, copies], for ploidies below `width`."""
+    chances = np.zeros((width, len(FREQUENCIES), width))
+    for ploidy in range(1, width):
+        ploidies = np.full(len(FREQUENCIES), ploidy)
+        odds = ordered_odds(FREQUENCIES, INBREEDING, ploidies, ploidy + 1)
+        odds *= ways_to_carry(ploidies, ploidy + 1)
+        chances[ploidy, :, : ploidy + 1] = odds / odds.sum(axis=1, keepdims=True)
+    return chances
+
+
+def cohort_factors(known: Frequencies, samples: Sequence[Support], artefacts: float) -> list[Array]:
+    """For each sample, what the other samples multiply its `Frequencies.odds` by.
 
     `known` is by allele number, and `artefacts` scales how often errors recur.
     """
     log_prior = _log_prior(known)
-    errors = log_prior[:, :1] + np.log(_ERROR_MASSES * artefacts)
-    beliefs = _Beliefs(log_prior.copy(), errors)
+    chances = genotype_chances(max(each.likelihoods.shape[1] for each in samples))
+    beliefs = _Beliefs(
+        log_prior.copy(), log_prior[:, :1] + np.log(_ERROR_MASSES * artefacts), chances
+    )
     for support in samples:
         _add_sample(beliefs, support)
-    alone = _odds(np.exp(log_prior) @ np.hstack(list(GENOTYPE_CHANCES)))
-    return [_odds(_genotype_priors(beliefs, each)) / alone[each["allele"]] for each in samples]
+    highests = np.maximum(beliefs.frequencies.max(axis=1), beliefs.errors.max(axis=1))
+    alone, factors = np.exp(log_prior) @ chances, []
+    for support in samples:
+        width = support.likelihoods.shape[1]
+        ratios = _genotype_priors(beliefs, highests, support) + 1e-300
+        ratios /= alone[support.ploidies, support.alleles, :width] + 1e-300
+        factors.append(
+            np.where(np.arange(width) <= support.ploidies[:, None], ratios / ratios[:, :1], 1)
+        )
+    return factors
 
 
 def _log_prior(known: Frequencies) -> Array:
@@ -77,49 +122,49 @@ def _log_prior(known: Frequencies) -> Array:
     return np.log(masses + 1e-300)
 
 
-def _odds(chances: Array) -> Array:
-    """From [allele, haploid's then diploid's copies] to the columns of `Frequencies.odds`."""
-    chances = chances + 1e-300
-    return chances[:, [3, 4, 5, 1]] / chances[:, [3, 3, 3, 0]]
+@inline
+def _relative_likelihood(beliefs: _Beliefs, support: Support, row: int, point: int) -> float:
+    """Of the sample's reads at one frequency, over that with no copy."""
+    ploidy, total = support.ploidies[row], 0.0
+    for copies in range(ploidy + 1):
+        total += beliefs.chances[ploidy, point, copies] * support.likelihoods[row, copies]
+    return total / support.likelihoods[row, 0]
 
 
 @kernel
-def _add_sample(beliefs: _Beliefs, samples: Array) -> None:
-    for support in samples:
-        allele, likelihoods = support["allele"], support["likelihoods"]
-        chances = GENOTYPE_CHANCES[support["ploidy"] - 1]
+def _add_sample(beliefs: _Beliefs, support: Support) -> None:
+    for row, allele in enumerate(support.alleles):
         for point in range(len(FREQUENCIES)):
-            total = 0.0
-            for copies in range(3):
-                total += chances[point, copies] * likelihoods[copies]
-            beliefs.frequencies[allele, point] += np.log(total / likelihoods[0])
-        # Against a heterozygote, errors differ only in the share of fragments with the allele.
-        alts, refs = support["alt_count"], support["ref_count"]
-        as_half = np.log(likelihoods[1] / likelihoods[0]) + (alts + refs) * np.log(2)
-        for point in range(len(ERROR_RATES)):
-            gain = as_half + alts * np.log(ERROR_RATES[point]) if support["ploidy"] == 2 else 0.0
-            gain = max(gain, 0.0) * (alts > 0) + refs * np.log1p(-ERROR_RATES[point])
-            beliefs.errors[allele, point] += gain
+            beliefs.frequencies[allele, point] += np.log(
+                _relative_likelihood(beliefs, support, row, point)
+            )
+        # Against one copy, errors differ only in the share of fragments with the allele.
+        alts, refs, share = (
+            support.alt_counts[row],
+            support.ref_counts[row],
+            1 / support.ploidies[row],
+        )
+        at_any_share = -np.inf
+        if share < 1:
+            at_any_share = np.log(support.likelihoods[row, 1] / support.likelihoods[row, 0])
+            at_any_share -= alts * np.log(share) + refs * np.log1p(-share)
+        for point, rate in enumerate(ERROR_RATES):
+            gain = max(at_any_share + alts * np.log(rate), 0.0) * (alts > 0)
+            beliefs.errors[allele, point] += gain + refs * np.log1p(-rate)
 
 
 @kernel
-def _genotype_priors(beliefs: _Beliefs, samples: Array) -> Array:
-    """[row, haploid's then diploid's copies], with the sample's own reads divided back out."""
-    priors = np.zeros((len(samples), 6))
-    for row in range(len(samples)):
-        support = samples[row]
-        allele, likelihoods = support["allele"], support["likelihoods"]
-        own = GENOTYPE_CHANCES[support["ploidy"] - 1]
-        highest = max(beliefs.frequencies[allele].max(), beliefs.errors[allele].max())
+def _genotype_priors(beliefs: _Beliefs, highests: Array, support: Support) -> Array:
+    """[row, copies], with the sample's own reads divided back out."""
+    priors = np.zeros(support.likelihoods.shape)
+    for row, allele in enumerate(support.alleles):
+        ploidy = support.ploidies[row]
+        highest = highests[allele]
         for point in range(len(FREQUENCIES)):
-            total = 0.0
-            for copies in range(3):
-                total += own[point, copies] * likelihoods[copies]
-            weight = np.exp(beliefs.frequencies[allele, point] - highest) * likelihoods[0] / total
-            for column in range(6):
-                priors[row, column] += weight * GENOTYPE_CHANCES[column // 3, point, column % 3]
+            weight = np.exp(beliefs.frequencies[allele, point] - highest)
+            weight /= _relative_likelihood(beliefs, support, row, point)
+            for copies in range(ploidy + 1):
+                priors[row, copies] += weight * beliefs.chances[ploidy, point, copies]
         for point in range(len(ERROR_RATES)):
-            weight = np.exp(beliefs.errors[allele, point] - highest)
-            priors[row, 0] += weight
-            priors[row, 3] += weight
+            priors[row, 0] += np.exp(beliefs.errors[allele, point] - highest)
     return priors

@@ -1,35 +1,35 @@
-"""Posteriors over each locus's pairs of haplotypes, and the pair that is called."""
+"""Posteriors over each locus's genotypes, and the genotype that is called."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.evidence.schema import (
-    MAX_HAPLOTYPES,
-    PLAIN,
-    ROBUST,
-    Evidence,
-    carries,
-    clustered,
-    locus_end,
-    pair_count,
-    pair_index,
+from bcaller.haplotypes.classes import PHRED, bit
+from bcaller.haplotypes.rows import MAX_HAPLOTYPES, carries, locus_end, total
+from bcaller.models.catalogue import MAX_GENOTYPED_PLOIDY
+from bcaller.models.combinations import (
+    first_genotype,
+    genotype_count,
+    listed_ploidy,
+    next_genotype,
+    orderings,
 )
-from bcaller.native.jit import Array, Record, helper, inline, kernel
+from bcaller.models.genotype.likelihoods import MAX_GENOTYPES, PLAIN, ROBUST, Likelihoods
+from bcaller.native.jit import Array, helper, inline, kernel, signed
+from bcaller.pileup.repeats import clustered
 
-LONE = 3  # the column of the odds for one haplotype with the allele
-_NEGLIGIBLE, _NEVER_CALLED = 1e-30, 1e-6  # posteriors; most pairs of a large locus are below both
+_NEGLIGIBLE, _NEVER_CALLED = (
+    1e-30,
+    1e-6,
+)  # posteriors; most genotypes of a large locus are below both
 MIXTURE = 3e-3  # how often a haploid holds two haplotypes, over how often it has the rarer alone
 _FEW, _MANY = 3, 7  # supporting fragments; set on the real reads of benchmarks/prior_ladder.py
-_NATURAL = -np.log(10) / 10
 
 CALL = np.dtype(
     [
-        ("dosages", np.float64, 3),  # the posterior of 0, 1 and 2 copies
         ("mixed", np.float64),  # in a haploid, the posterior that only some molecules have it
-        ("phase_support", np.float32),  # the called pair's share among pairs with its dosages
-        ("first", np.int8),  # the locus's called haplotypes; equal if haploid
-        ("second", np.int8),
+        ("phase_support", np.float32),  # the called genotype's share among those with its dosages
+        ("haplotypes", np.int8, MAX_GENOTYPED_PLOIDY),  # the locus's called ones, ascending
         ("ploidy", np.int8),
         ("copies", np.int8),  # called
         ("rejected", np.bool_),  # would be called if there were no artefacts, or is in a mixture
@@ -39,165 +39,224 @@ CALL = np.dtype(
 
 
 class Genotypes(NamedTuple):
-    evidence: Evidence
+    likelihoods: Likelihoods
     calls: Array  # CALL, one a row
-    posteriors: Array  # beside the likelihoods
+    dosages: Array  # [row, copies]: their posteriors
+    posteriors: Array  # beside the likelihoods' costs
+
+    @property
+    def rows(self) -> Array:
+        return self.likelihoods.rows
 
 
-def genotype(evidence: Evidence, odds: Array, ploidies: Array) -> Genotypes:
-    """`odds` is from `Frequencies.odds`. A locus has the ploidy of its first row."""
-    calls, posteriors = np.zeros(len(evidence.rows), CALL), np.empty(len(evidence.likelihoods))
-    _genotype(evidence.rows, evidence.likelihoods, odds, ploidies, calls, posteriors)
-    return Genotypes(evidence, calls, posteriors)
+class _Listing(NamedTuple):
+    """A locus's genotypes. A haploid's are pairs, of which only the homozygous have a prior."""
+
+    members: Array  # [genotype, place]
+    copies: Array  # [genotype, allele]
+    priors: Array
+    costs: Array
 
 
-@inline
-def _copies(row: Record, first: int, second: int, ploidy: int) -> int:
-    return carries(row, first) + carries(row, second) * (ploidy == 2)
+class _Locus(NamedTuple):
+    rows: Array
+    odds: Array
+    calls: Array
+    dosages: Array
+    posteriors: Array
+    ploidy: int
 
 
-@helper
-def _weigh(rows: Array, costs: Array, odds: Array, ploidy: int, posteriors: Array) -> None:
-    total, least = 0.0, np.inf
-    for second in range(rows[0]["haplotypes"]):
-        for first in range(0 if ploidy == 2 else second, second + 1):
-            least = min(least, costs[pair_index(first, second)])
-    for second in range(rows[0]["haplotypes"]):
-        for first in range(second + 1):
-            prior, patterns = 1.0 if first == second else 2.0 * (ploidy == 2), 0
-            for allele in range(len(rows)):
-                pattern = carries(rows[allele], first) + 2 * carries(rows[allele], second)
-                if pattern:
-                    factor = odds[allele, 1 + (pattern == 3) if ploidy == 2 else LONE]
-                    prior *= clustered(factor) if patterns >> pattern & 1 else factor
-                    patterns |= 1 << pattern
-            pair = pair_index(first, second)
-            posteriors[pair] = prior * np.exp(_NATURAL * (costs[pair] - least)) if prior else 0.0
-            total += posteriors[pair]
-    for pair in range(pair_count(rows[0]["haplotypes"])):
-        posteriors[pair] /= total
+def genotype(likelihoods: Likelihoods, odds: Array, ploidies: Array) -> Genotypes:
+    """`odds` is from `Frequencies.odds`."""
+    calls, posteriors = np.zeros(len(odds), CALL), np.empty(len(likelihoods.costs))
+    genotypes = Genotypes(likelihoods, calls, np.zeros(odds.shape), posteriors)
+    _genotype(genotypes, odds, ploidies)
+    return genotypes
 
 
 @helper
-def _discount_artefacts(rows: Array, likelihoods: Array, odds: Array, costs: Array) -> None:
-    """Fill in the ROBUST costs, with artefacts made as much rarer as a prior makes an allele.
+def _list_genotypes(locus: _Locus, listing: _Listing, members: Array, patterns: Array) -> None:
+    """`patterns` is room to note, for each allele, which of a genotype's members have it."""
+    rows = locus.rows
+    first_genotype(members)
+    for genotype in range(len(locus.posteriors)):
+        prior = orderings(members) if locus.ploidy > 1 else 1.0 * (members[0] == members[1])
+        for allele in range(len(rows)):
+            pattern = copies = 0
+            for place in range(max(locus.ploidy, 1)):
+                pattern |= carries(rows[allele], members[place]) << place
+                copies += carries(rows[allele], members[place])
+            patterns[allele], listing.copies[genotype, allele] = pattern, copies
+            if copies:
+                earlier = 0
+                while patterns[earlier] != pattern:
+                    earlier += 1
+                odds = locus.odds[allele, copies]
+                prior *= clustered(odds) if earlier < allele else odds
+        listing.priors[genotype] = prior
+        for place in range(len(members)):
+            listing.members[genotype, place] = members[place]
+        next_genotype(members)
+
+
+@helper
+def _find_posteriors(locus: _Locus, listing: _Listing) -> None:
+    """Of the genotypes, and of each allele's dosages."""
+    posteriors, least, whole = locus.posteriors, np.inf, 0.0
+    for genotype in range(len(posteriors)):
+        least = min(least, listing.costs[genotype]) if listing.priors[genotype] else least
+    for genotype in range(len(posteriors)):
+        prior, cost = listing.priors[genotype], listing.costs[genotype] - least
+        posteriors[genotype] = prior * np.exp(cost / PHRED) if prior else 0.0
+        whole += posteriors[genotype]
+    locus.dosages[:] = 0.0
+    for genotype in range(len(posteriors)):
+        posteriors[genotype] /= whole
+        for allele in range(len(locus.rows) if posteriors[genotype] > _NEGLIGIBLE else 0):
+            locus.dosages[allele, listing.copies[genotype, allele]] += posteriors[genotype]
+
+
+@helper
+def _discount_artefacts(locus: _Locus, likelihoods: Array, listing: _Listing) -> None:
+    """Take the ROBUST costs, with artefacts made as much rarer as a prior makes an allele.
 
     An artefact that fills many reads would have shown in the population too, so an allele's absence
     there is no evidence for one. It stays evidence against a few reads, and against a cluster.
     """
-    haplotypes, best, least = rows[0]["haplotypes"], (0, 0), np.inf
-    for second in range(haplotypes):
-        for first in range(second + 1):
-            pair = pair_index(first, second)
-            costs[pair] = likelihoods[pair, ROBUST]
-            if likelihoods[pair, PLAIN] < least:
-                best, least = (first, second), likelihoods[pair, PLAIN]
-    for true in range(haplotypes):
-        pair, rarity = pair_index(true, true), 1.0
-        plain, robust = likelihoods[pair, PLAIN], likelihoods[pair, ROBUST]
-        for allele in range(len(rows) if robust < plain else 0):
+    rows, size, best = locus.rows, listed_ploidy(locus.ploidy), 0
+    for genotype in range(len(locus.posteriors)):
+        listing.costs[genotype] = likelihoods[genotype, ROBUST]
+        best = genotype if likelihoods[genotype, PLAIN] < likelihoods[best, PLAIN] else best
+    shown = bit(listing.members[best, 0])
+    for place in range(1, size):
+        shown |= bit(listing.members[best, place])
+    for genotype in range(len(locus.posteriors)):
+        plain, robust, rarity = likelihoods[genotype, PLAIN], likelihoods[genotype, ROBUST], 1.0
+        true = listing.members[genotype, 0]
+        if robust >= plain or true != listing.members[genotype, size - 1]:
+            continue
+        for allele in range(len(rows)):
             row = rows[allele]
-            if (carries(row, best[0]) or carries(row, best[1])) and not carries(row, true):
-                counts = row["alt_counts"]
-                shown = counts[0] + counts[1] + counts[2] + counts[3]
-                weight = min(max(shown - _FEW, 0) / (_MANY - _FEW), 1)
-                rarity = min(rarity, (2 * odds[allele, 1] / row["rate"]) ** weight)
+            if row["carriers"] & shown and not carries(row, true):
+                weight = min(max(total(row["alt_counts"]) - _FEW, 0) / (_MANY - _FEW), 1)
+                relative = max(locus.ploidy, 1) * locus.odds[allele, 1] / row["rate"]
+                rarity = min(rarity, relative**weight)
         if rarity < 1:
-            without = np.exp(_NATURAL * (plain - robust))
-            costs[pair] = robust + np.log(without + rarity * (1 - without)) / _NATURAL
+            without = np.exp((plain - robust) / PHRED)
+            listing.costs[genotype] = robust + PHRED * np.log(without + rarity * (1 - without))
 
 
 @inline
-def _haploid_prior(rows: Array, odds: Array, haplotype: int) -> float:
+def _haploid_prior(locus: _Locus, haplotype: int) -> float:
     prior, carried = 1.0, False
-    for allele in range(len(rows)):
-        if carries(rows[allele], haplotype):
-            prior *= clustered(odds[allele, LONE]) if carried else odds[allele, LONE]
+    for allele in range(len(locus.rows)):
+        if carries(locus.rows[allele], haplotype):
+            prior *= clustered(locus.odds[allele, 1]) if carried else locus.odds[allele, 1]
             carried = True
     return prior
 
 
 @helper
-def _find_mixtures(rows: Array, costs: Array, odds: Array, calls: Array) -> None:
+def _find_mixtures(locus: _Locus, listing: _Listing) -> None:
     """A haploid's reads may show two haplotypes: heteroplasmy, or two strains. Fill in `mixed`."""
-    total, least = 0.0, np.inf
-    for pair in range(pair_count(rows[0]["haplotypes"])):
-        least = min(least, costs[pair])
-    for call in calls:
+    whole, least = 0.0, np.inf
+    for pair in range(len(locus.posteriors)):
+        least = min(least, listing.costs[pair])
+    for call in locus.calls:
         call["mixed"] = 0.0
-    for second in range(rows[0]["haplotypes"]):
-        for first in range(second + 1):
-            prior = min(_haploid_prior(rows, odds, first), _haploid_prior(rows, odds, second))
-            prior *= 1.0 if first == second else MIXTURE
-            weight = prior * np.exp(_NATURAL * (costs[pair_index(first, second)] - least))
-            total += weight
-            for allele in range(len(rows)):
-                row = rows[allele]
-                calls[allele]["mixed"] += weight * (carries(row, first) != carries(row, second))
-    for call in calls:
-        call["mixed"] /= total
+    for pair in range(len(locus.posteriors)):
+        first, second = listing.members[pair, 0], listing.members[pair, 1]
+        prior = min(_haploid_prior(locus, first), _haploid_prior(locus, second))
+        prior *= 1.0 if first == second else MIXTURE
+        weight = prior * np.exp((listing.costs[pair] - least) / PHRED)
+        whole += weight
+        for allele in range(len(locus.rows)):
+            row = locus.rows[allele]
+            locus.calls[allele]["mixed"] += weight * (carries(row, first) != carries(row, second))
+    for call in locus.calls:
+        call["mixed"] /= whole
 
 
 @helper
-def _choose(rows: Array, posteriors: Array, ploidy: int, calls: Array) -> tuple[int, int]:
-    """Fill in the dosages, and return the pair that is expected to get most of them right."""
-    for call in calls:
-        call["dosages"][:] = 0.0
-    for second in range(rows[0]["haplotypes"]):
-        for first in range(second + 1):
-            posterior = posteriors[pair_index(first, second)]
-            for allele in range(len(rows) if posterior > _NEGLIGIBLE else 0):
-                calls[allele]["dosages"][_copies(rows[allele], first, second, ploidy)] += posterior
-    best, highest = (0, 0), -1.0
-    for second in range(rows[0]["haplotypes"]):
-        for first in range(0 if ploidy == 2 else second, second + 1):
-            if posteriors[pair_index(first, second)] < _NEVER_CALLED:
-                continue
-            score = 1e-3 * posteriors[pair_index(first, second)]  # decides among phasings
-            for allele in range(len(rows)):
-                score += calls[allele]["dosages"][_copies(rows[allele], first, second, ploidy)]
+def _choose(locus: _Locus, listing: _Listing) -> int:
+    """The genotype that is expected to get most dosages right."""
+    best, highest = 0, -1.0
+    for genotype in range(len(locus.posteriors)):
+        if locus.posteriors[genotype] >= _NEVER_CALLED:
+            score = 1e-3 * locus.posteriors[genotype]  # decides among phasings
+            for allele in range(len(locus.rows)):
+                score += locus.dosages[allele, listing.copies[genotype, allele]]
             if score > highest:
-                best, highest = (first, second), score
+                best, highest = genotype, score
     return best
 
 
 @helper
-def _phase_support(rows: Array, posteriors: Array, ploidy: int, calls: Array) -> float:
-    total = 1e-300
-    for second in range(rows[0]["haplotypes"]):
-        for first in range(second + 1):
-            alike = posteriors[pair_index(first, second)] > _NEGLIGIBLE
-            for allele in range(len(rows) if alike else 0):
-                alike &= _copies(rows[allele], first, second, ploidy) == calls[allele]["copies"]
-            total += posteriors[pair_index(first, second)] * alike
-    return posteriors[pair_index(calls[0]["first"], calls[0]["second"])] / total
+def _phase_support(locus: _Locus, listing: _Listing, called: int) -> float:
+    whole = 1e-300
+    for genotype in range(len(locus.posteriors)):
+        is_alike = locus.posteriors[genotype] > _NEGLIGIBLE
+        for allele in range(len(locus.rows) if is_alike else 0):
+            is_alike &= listing.copies[genotype, allele] == listing.copies[called, allele]
+        whole += locus.posteriors[genotype] * is_alike
+    return locus.posteriors[called] / whole
+
+
+@helper
+def _decide(locus: _Locus, listing: _Listing) -> int:
+    _find_posteriors(locus, listing)
+    if locus.ploidy == 1:
+        _find_mixtures(locus, listing)
+    return _choose(locus, listing)
+
+
+@helper
+def _call_locus(locus: _Locus, likelihoods: Array, notes: Array, listing: _Listing) -> None:
+    """It is called twice, to tell which alleles only the allowance for artefacts rejects."""
+    for genotype in range(len(locus.posteriors)):
+        listing.costs[genotype] = likelihoods[genotype, PLAIN]
+    naive = _decide(locus, listing)
+    for allele in range(len(locus.rows)):
+        call = locus.calls[allele]
+        is_shown = listing.copies[naive, allele] or call["mixed"] > 0.5 or notes[allele]["is_minor"]
+        call["rejected"] = is_shown and locus.ploidy > 0
+    _discount_artefacts(locus, likelihoods, listing)
+    called = _decide(locus, listing)
+    support = _phase_support(locus, listing, called) if len(locus.rows) > 1 else 1.0
+    for allele in range(len(locus.rows)):
+        call = locus.calls[allele]
+        call["ploidy"], call["phase_support"] = locus.ploidy, support
+        call["copies"] = listing.copies[called, allele] * (locus.ploidy > 0)
+        call["rejected"] &= call["copies"] == 0
+        for place in range(listed_ploidy(locus.ploidy)):
+            call["haplotypes"][place] = listing.members[called, place]
 
 
 @kernel
-def _genotype(
-    rows: Array, likelihoods: Array, odds: Array, ploidies: Array, calls: Array, posteriors: Array
-) -> None:
-    start, costs = 0, np.empty(pair_count(MAX_HAPLOTYPES))
+def _genotype(out: Genotypes, odds: Array, ploidies: Array) -> None:
+    listing = _Listing(
+        np.empty((MAX_GENOTYPES, MAX_GENOTYPED_PLOIDY), np.int8),
+        np.empty((MAX_GENOTYPES, MAX_HAPLOTYPES), np.int8),
+        np.empty(MAX_GENOTYPES),
+        np.empty(MAX_GENOTYPES),
+    )
+    members, patterns = np.empty(MAX_GENOTYPED_PLOIDY, np.int64), np.empty(MAX_HAPLOTYPES, np.int64)
+    (rows, notes, costs), start = out.likelihoods, 0
     while start < len(rows):
-        end = locus_end(rows, start)
-        locus, own, own_odds = rows[start:end], calls[start:end], odds[start:end]
-        ploidy, at = ploidies[start], rows[start]["pairs"]
-        for pair in range(pair_count(locus[0]["haplotypes"])):
-            costs[pair] = likelihoods[at + pair, PLAIN]
-        for column in (PLAIN, ROBUST):
-            if column == ROBUST:
-                _discount_artefacts(locus, likelihoods[at:], own_odds, costs)
-            _weigh(locus, costs, own_odds, ploidy, posteriors[at:])
-            first, second = _choose(locus, posteriors[at:], ploidy, own)
-            for allele in range(len(locus)):
-                call = own[allele]
-                copies = _copies(locus[allele], first, second, ploidy) * (ploidy > 0)
-                call["rejected"] = (call["copies"] > 0 or call["mixed"] > 0.5) and copies == 0
-                call["first"], call["second"] = first, second
-                call["ploidy"], call["copies"] = ploidy, copies
-            if ploidy == 1:
-                _find_mixtures(locus, costs, own_odds, own)
-        support = _phase_support(locus, posteriors[at:], ploidy, own) if len(locus) > 1 else 1.0
-        for call in own:
-            call["phase_support"] = support
+        end, size, first = (
+            locus_end(rows, start),
+            listed_ploidy(ploidies[start]),
+            notes[start]["first_genotype"],
+        )
+        locus = _Locus(
+            rows[start:end],
+            odds[start:end],
+            out.calls[start:end],
+            out.dosages[start:end],
+            out.posteriors[first : first + genotype_count(signed(rows[start]["haplotypes"]), size)],
+            ploidies[start],
+        )
+        _list_genotypes(locus, listing, members[:size], patterns)
+        _call_locus(locus, costs[first:], notes[start:end], listing)
         start = end

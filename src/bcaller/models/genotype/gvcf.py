@@ -1,26 +1,38 @@
-"""Reference blocks between a sample's records, and the regions where it could be called."""
-
-from typing import BinaryIO
+"""Reference blocks between a sample's records."""
 
 import numpy as np
 
-from bcaller.evidence.schema import GRID
 from bcaller.formats.genome.reference import BASES, Reference
 from bcaller.formats.genome.regions import Regions
 from bcaller.formats.tables.text import Text, concat, numerals, stack, where
 from bcaller.formats.vcf.sites import Sites, spread
-from bcaller.models.genotype.records import MAX_GQ
-from bcaller.models.genotype.site_calls import HETEROZYGOUS_COST, HOMOZYGOUS_COST, block_at
+from bcaller.haplotypes.loci import TYPICAL_COST
+from bcaller.models.fields import MAX_GQ
+from bcaller.models.genotype.site_calls import HETEROZYGOUS_COST, dilution_cost
 from bcaller.models.ploidy import Ploidy
 from bcaller.native.jit import Array
-
-
-def _on(contig: int, starts: Array, ends: Array) -> Regions:
-    return Regions(np.column_stack([np.full(len(starts), contig), starts, ends]))
+from bcaller.pileup.blocks import GRID, block_at
 
 
 def site_regions(contig: int, sites: Sites) -> Regions:
-    return _on(contig, sites.positions, sites.positions + sites.refs.lengths)
+    return Regions.on_contig(contig, sites.positions, sites.positions + sites.refs.lengths)
+
+
+def _block_calls(copies: Array, depths: Array, confidences: Array) -> Text:
+    """GT:GQ:MIN_DP:PL"""
+    called, copies = (depths > 0) & (copies > 0), np.maximum(copies, 1)
+    most = int(copies.max(initial=1))
+    genotypes = Text.of(
+        "/".join(allele * ploidy) for allele in ".0" for ploidy in range(1, most + 1)
+    )
+    ploidies, alts = np.repeat(copies, copies + 1), spread(np.zeros_like(copies), copies + 1)
+    each = np.where(alts < ploidies, dilution_cost(alts % ploidies, ploidies), TYPICAL_COST)
+    costs = each * np.repeat(confidences / HETEROZYGOUS_COST, copies + 1) + 0.0
+    return concat(
+        *(genotypes[called * most + copies - 1], ":"),
+        *(numerals(np.where(called, np.minimum(costs[alts == 1], MAX_GQ), np.nan)), ":"),
+        *(numerals(depths), ":", where(called, numerals(costs).join(copies + 1, ","), ".")),
+    )
 
 
 def block_lines(
@@ -40,13 +52,7 @@ def block_lines(
         for span, own in zip(spans, np.split(starts, firsts[1:]), strict=True)
     ]
     names = Text.of(reference.names[span.contig] for span in spans)
-    depths, confidences = block_at(blocks, starts)
     copies = ploidy.at(contigs, starts)  # type: ignore[arg-type]
-    called, diploid = (depths > 0) & (copies > 0), copies == 2
-    homozygous = confidences * (HOMOZYGOUS_COST / HETEROZYGOUS_COST)
-    genotypes = Text.of([".", "./.", "0", "0/0"])[2 * called + diploid]
-    costs = concat("0,", concat(numerals(confidences), ",").only(diploid), numerals(homozygous))
-    qualities = np.minimum(np.where(diploid, confidences, homozygous), MAX_GQ)
     lines = concat(
         names[np.repeat(np.arange(len(spans)), np.diff(firsts, append=len(starts)))],
         "\t",
@@ -56,13 +62,7 @@ def block_lines(
         "\t<*>\t.\t.\tEND=",
         numerals(ends),
         "\tGT:GQ:MIN_DP:PL\t",
-        genotypes,
-        ":",
-        numerals(np.where(called, qualities, np.nan)),
-        ":",
-        numerals(depths),
-        ":",
-        where(called, costs, "."),
+        _block_calls(copies, *block_at(blocks, starts)),
         "\n",
     )
     return starts, lines
@@ -76,7 +76,9 @@ def _tiles(
     cells = (spans[:, 2] - 1) // GRID + 1 - first_cells
     cuts = [np.repeat(spans[:, 0], cells) << 32 | spread(first_cells, cells) * GRID]
     cuts += [spans[0, 0] << 32 | blocks[edge].astype(np.int64) for edge in ("start", "end")]
-    for table in (regions.table(), (regions & ploidy.haploid).table()):
+    for table in (
+        each.table() for each in (regions, regions & ploidy.haploid, regions & ploidy.halved)
+    ):
         cuts.append((table[:, :1] << 32 | table[:, 1:]).ravel())
     contigs, edges = np.divmod(np.unique(np.concatenate(cuts)), 1 << 32)
     inside = regions.contains(contigs[:-1], edges[:-1])  # type: ignore[arg-type]
@@ -87,31 +89,3 @@ def interleave(*parts: tuple[Array, Text]) -> bytes:
     """Lines from several sorted lists of (positions, lines), in order of position."""
     order = np.argsort(np.concatenate([positions for positions, _ in parts]), kind="stable")
     return stack(lines for _, lines in parts)[order].tobytes()
-
-
-def callable_regions(contig: int, blocks: Array, min_depth: int) -> Regions:
-    deep = blocks[blocks["depth"] >= min_depth]
-    return _on(contig, deep["start"], deep["end"])
-
-
-class BedWriter:
-    """Takes regions in order, and joins those that touch."""
-
-    def __init__(self, handle: BinaryIO, reference: Reference) -> None:
-        self._handle, self._names = handle, reference.names
-        self._held = Regions().table()  # the last interval, which the next regions may lengthen
-
-    def add(self, regions: Regions) -> None:
-        if regions:
-            table = (Regions(self._held) | regions).table()
-            self._write(table[:-1])
-            self._held = table[-1:]
-
-    def finish(self) -> None:
-        self._write(self._held)
-
-    def _write(self, table: Array) -> None:
-        contigs, places = np.unique(table[:, 0], return_inverse=True)
-        names = Text.of(self._names[contig] for contig in contigs.tolist())[places]
-        starts, ends = numerals(table[:, 1]), numerals(table[:, 2])
-        self._handle.write(concat(names, "\t", starts, "\t", ends, "\n").tobytes())

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.evidence.schema import IMPUTED, MARKER, carries, locus_end
-from bcaller.formats.genome.alleles import is_indel
+from bcaller.formats.genome.alleles import is_indel, key_position, key_site
 from bcaller.haplotypes.chains import cut_long_chains
+from bcaller.haplotypes.rows import IMPUTED, MARKER, carries, locus_end
 from bcaller.models.genotype.genotypes import Genotypes
-from bcaller.native.jit import Array, kernel
+from bcaller.native.jit import Array, Record, allocating, inline, kernel
 
 _MIN_LINK = 20  # Phred
 _MIN_SUPPORT = 0.99
@@ -23,13 +23,15 @@ class Phase(NamedTuple):
 
 
 def phase_by_reads(genotypes: Genotypes) -> Phase:
-    return Phase(*_phase(genotypes.evidence.rows, genotypes.calls))
+    return Phase(*_phase(genotypes.rows, genotypes.calls))
 
 
 def join_to_panel(phase: Phase, genotypes: Genotypes, sides: Array, name: int) -> Phase:
     """Put all that the panel can orient into the phase set `name`. Read sets turn as one."""
-    rows, calls = genotypes.evidence.rows, genotypes.calls
-    on_first = (rows["carriers"] >> calls["first"].astype(np.uint64) & 1 > 0) != phase.flipped
+    rows, calls = genotypes.rows, genotypes.calls
+    on_first = (
+        rows["carriers"] >> calls["haplotypes"][:, 0].astype(np.uint64) & 1 > 0
+    ) != phase.flipped
     votes = sides * np.where(on_first, 1, -1) * (calls["copies"] == 1)
     _, groups = np.unique(
         np.where(phase.sets > 0, phase.sets, -np.arange(len(rows))), return_inverse=True
@@ -41,60 +43,61 @@ def join_to_panel(phase: Phase, genotypes: Genotypes, sides: Array, name: int) -
     return Phase(np.where(joined, name, phase.sets), phase.flipped != (votes < 0))
 
 
+@inline
+def _is_sure_heterozygote(call: Record) -> bool:
+    return call["ploidy"] == 2 and call["copies"] == 1 and call["phase_support"] >= _MIN_SUPPORT
+
+
+@allocating
+def _chain_markers(rows: Array, calls: Array) -> tuple[Array, Array]:
+    """The rows of the markers that were called as such, and whether each begins a set."""
+    markers, positions, weakness = np.empty((3, len(rows)), np.int64)
+    breaks, count, follows_one = np.empty(len(rows), np.bool_), 0, False
+    for index in range(len(rows)):
+        row = rows[index]
+        if not row["flags"] & MARKER:
+            continue
+        is_sure = _is_sure_heterozygote(calls[index])
+        if is_sure:
+            markers[count], positions[count] = index, key_position(row["locus"])
+            weakness[count] = -abs(row["link"])
+            breaks[count] = not follows_one or abs(row["link"]) < _MIN_LINK
+            count += 1
+        follows_one = is_sure
+    cut_long_chains(positions[:count], weakness, breaks, _CELL, _AGE)
+    return markers[:count], breaks[:count]
+
+
 @kernel
 def _phase(rows: Array, calls: Array) -> tuple[Array, Array]:
-    markers, positions = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
-    weakness, breaks = np.empty(len(rows), np.int64), np.empty(len(rows), np.bool_)
-    count, linkable = 0, False
-    for index in range(len(rows)):
-        row, call = rows[index], calls[index]
-        if row["flags"] & MARKER:
-            sure = (
-                call["ploidy"] == 2
-                and call["copies"] == 1
-                and call["phase_support"] >= _MIN_SUPPORT
-            )
-            if sure:
-                markers[count], positions[count], weakness[count] = (
-                    index,
-                    row["locus"] >> 32,
-                    -abs(row["link"]),
-                )
-                breaks[count] = not linkable or abs(row["link"]) < _MIN_LINK
-                count += 1
-            linkable = sure
-    cut_long_chains(positions[:count], weakness, breaks, _CELL, _AGE)
-
-    sets, flipped = np.zeros(len(rows), np.int64), np.zeros(len(rows), np.bool_)
-    leaders, sizes = (
-        np.empty(len(rows), np.int64),
-        np.zeros(len(rows), np.int64),
-    )  # a set's first locus
-    marker, leader, on_first, start = 0, 0, False, 0
+    markers, breaks = _chain_markers(rows, calls)
+    # A set is known by the first row of its first locus, which holds its name and its size.
+    openers, names, sizes = np.zeros((3, len(rows)), np.int64)
+    flipped = np.zeros(len(rows), np.bool_)
+    marker = opener = start = 0
+    on_first = False  # whether the last marker's allele is written first
     while start < len(rows):
         end, own, flip = locus_end(rows, start), start, False
-        if marker < count and markers[marker] < end:
+        if marker < len(markers) and markers[marker] < end:
             row = rows[markers[marker]]
-            is_first = carries(row, calls[start]["first"]) == 1
+            is_first = carries(row, calls[start]["haplotypes"][0]) == 1
             if breaks[marker]:
-                leader, on_first = start, is_first
+                opener, on_first = start, is_first
             elif row["link"] < 0:
                 on_first = not on_first
-            own, flip, marker = leader, is_first != on_first, marker + 1
+            own, flip = opener, is_first != on_first
+            marker += 1
         site = -1
         for index in range(start, end):
-            row, call = rows[index], calls[index]
-            leaders[index], flipped[index] = own, flip
-            if (
-                call["ploidy"] == 2
-                and call["copies"] == 1
-                and call["phase_support"] >= _MIN_SUPPORT
-            ):
+            row = rows[index]
+            openers[index], flipped[index] = own, flip
+            if _is_sure_heterozygote(calls[index]):
                 if sizes[own] == 0:
-                    sets[own] = max(row["position"] - is_indel(row), 0) + 1
-                sizes[own] += row["key"] >> 31 != site
-                site = row["key"] >> 31
+                    names[own] = max(row["position"] - is_indel(row), 0) + 1
+                sizes[own] += key_site(row["key"]) != site
+                site = key_site(row["key"])
         start = end
-    for index in range(len(rows) - 1, -1, -1):
-        sets[index] = sets[leaders[index]] * (sizes[leaders[index]] > 1)
+    sets = np.empty(len(rows), np.int64)
+    for index in range(len(rows)):
+        sets[index] = names[openers[index]] * (sizes[openers[index]] > 1)
     return sets, flipped

@@ -4,27 +4,43 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.evidence.schema import (
-    IMPUTED,
-    PLAIN,
-    carries,
-    clustered,
-    find_keys,
-    locus_end,
-    pair_count,
-    pair_index,
-)
 from bcaller.formats.genome.alleles import allele_end
 from bcaller.formats.vcf.sites import UNDER_DELETION, UNUSABLE, Sites
+from bcaller.haplotypes.classes import PHRED, bit
+from bcaller.haplotypes.loci import TYPICAL_COST
 from bcaller.haplotypes.proposals import exclude
+from bcaller.haplotypes.rows import (
+    IMPUTED,
+    MAX_HAPLOTYPES,
+    UNKNOWN_MAPPING_QUALITY,
+    carries,
+    find_keys,
+    locus_end,
+    locus_start,
+    total,
+)
+from bcaller.models.catalogue import MAX_GENOTYPED_PLOIDY
+from bcaller.models.combinations import (
+    first_genotype,
+    genotype_count,
+    genotype_index,
+    listed_ploidy,
+    next_genotype,
+    sort_members,
+)
 from bcaller.models.genotype.genotypes import Genotypes
+from bcaller.models.genotype.likelihoods import PLAIN
 from bcaller.models.genotype.phase import Phase
-from bcaller.native.jit import Array, Record, helper, inline, kernel, signed
+from bcaller.native.jit import Array, Record, allocating, helper, inline, kernel, signed, unsigned
+from bcaller.pileup.blocks import block_at
+from bcaller.pileup.repeats import clustered
 
 HETEROZYGOUS_COST = 3.0103  # for each fragment that lacks an allele which no read shows
-HOMOZYGOUS_COST = 32.0
-_UNSEEN_ODDS = 1e-3  # the prior of such an allele, beside a locus that was weighed without it
+_UNSEEN_ODDS = 1e-3  # the prior of such an allele, beside a locus that was evaluated without it
+_MAX_SITE_GENOTYPES = 1 << 17  # a polyploid site with more has no genotype
 _NO_COST = 1e9
+ALL_STRANDS, FORWARD = range(2)  # columns of the allele depths
+_NEIGHBOUR = np.dtype([("carriers", np.uint64), ("cost", np.float64)])
 
 SITE_CALL = np.dtype(
     [
@@ -33,9 +49,10 @@ SITE_CALL = np.dtype(
         ("row", np.int64),  # one of the site's rows in the locus that decides it, or -1
         ("phase_set", np.int64),
         ("depth", np.int32),
-        ("first", np.int16),  # allele numbers; -1 if there is no genotype
-        ("second", np.int16),
+        ("genotypes", np.int32),  # how many the site has
+        ("alleles", np.int16, MAX_GENOTYPED_PLOIDY),  # as written; -1 if there is no genotype
         ("ploidy", np.int8),
+        ("mapping_quality", np.uint8),
     ],
     align=True,
 )
@@ -44,272 +61,345 @@ SITE_CALL = np.dtype(
 class SiteCalls(NamedTuple):
     calls: Array  # SITE_CALL
     rows: Array  # for each ALT, its row of evidence or -1
-    allele_depths: Array  # each site's REF and ALTs in turn
+    allele_depths: Array  # [each site's REF and ALTs in turn, ALL_STRANDS or FORWARD]
     costs: Array  # each site's genotypes in turn: PL, or NaN
     probabilities: Array  # GP, likewise
 
 
-def genotype_counts(sizes: Array, ploidies: Array) -> Array:
-    """How many genotypes sites with `sizes` ALTs have."""
-    return np.where(ploidies == 2, (sizes + 1) * (sizes + 2) // 2, sizes + 1)
+class _Site(NamedTuple):
+    """One site's parts of the arrays."""
 
-
-def block_at(blocks: Array, positions: Array) -> tuple[Array, Array]:
-    """The depth and confidence of the block over each position; 0 where there is none."""
-    padded = np.concatenate([np.zeros(1, blocks.dtype), blocks])
-    found = padded[np.searchsorted(blocks["start"], positions, "right")]
-    inside = positions < found["end"]
-    return found["depth"] * inside, found["confidence"] * inside
-
-
-def call_sites(sites: Sites, genotypes: Genotypes, phase: Phase, ploidies: Array) -> SiteCalls:
-    rows, likelihoods, blocks = genotypes.evidence
-    keys = sites.alleles["key"]
-    found = find_keys(rows, keys)
-    calls = np.zeros(len(sites), SITE_CALL)
-    calls["ploidy"] = ploidies
-    owners = np.repeat(np.arange(len(sites)), sites.sizes)[found >= 0]
-    calls["ploidy"][owners] = genotypes.calls["ploidy"][found[found >= 0]]  # a locus has one ploidy
-    calls["depth"], confidences = block_at(blocks, sites.positions)
-    total = genotype_counts(sites.sizes, calls["ploidy"]).sum()
-    out = SiteCalls(
-        calls, found, np.zeros(len(keys) + len(sites)), np.full(total, _NO_COST), np.zeros(total)
-    )
-    loci = _Loci(rows, likelihoods, genotypes.calls, genotypes.posteriors, *phase)
-    _call_sites(
-        out, loci, sites.positions, sites.sizes, keys.copy(), confidences.astype(np.float64)
-    )
-    return out
-
-
-class _Loci(NamedTuple):
+    position: int
+    keys: Array  # of its ALTs
     rows: Array
-    likelihoods: Array
-    calls: Array
-    posteriors: Array
-    sets: Array
-    flipped: Array
+    depths: Array
+    costs: Array
+    probabilities: Array
+    confidence: float  # of its reference block
+
+
+class _Scratch(NamedTuple):
+    allele_of: Array  # for each haplotype of the deciding locus, the site's allele
+    is_seen: Array  # for each of the site's alleles, whether a haplotype has it
+    members: Array  # of a genotype
+    others: Array  # and of one that is made from it
+    neighbours: Array
+
+
+def call_sites(
+    sites: Sites, genotypes: Genotypes, phase: Phase, blocks: Array, ploidies: Array
+) -> SiteCalls:
+    keys = sites.alleles["key"].copy()
+    found, calls = find_keys(genotypes.rows, keys), np.zeros(len(sites), SITE_CALL)
+    calls["ploidy"], calls["mapping_quality"] = ploidies, UNKNOWN_MAPPING_QUALITY
+    calls["depth"], confidences = block_at(blocks, sites.positions)
+    listed = sites.positions, sites.sizes, keys, confidences.astype(np.float64)
+    return _call_sites(calls, found, listed, genotypes, phase)
 
 
 @inline
-def _index(first: int, second: int, ploidy: int) -> int:
-    return pair_index(first, second) if ploidy == 2 else second
-
-
-@inline
-def _total(counts: Array) -> int:
-    return counts[0] + counts[1] + counts[2] + counts[3]
-
-
-@inline
-def _locus_start(rows: Array, row: int) -> int:
-    while rows[row]["key"] != rows[row]["locus"]:
-        row -= 1
-    return row
+def dilution_cost(copies: Array | int, ploidy: Array | int) -> Array | float:
+    """Of a fragment that lacks an allele, if some but not all of the sample's copies have it."""
+    return PHRED * np.log(1 - copies / ploidy)
 
 
 @helper
-def _home_row(loci: _Loci, found: Array) -> int:
+def _home_row(genotypes: Genotypes, found: Array) -> int:
     """Of a site's rows, the one with most to say."""
-    home, highest = -1, -1
-    for row in found:
-        if row >= 0:
-            weight = (signed(loci.calls[row]["copies"]) << 40) + (
-                _total(loci.rows[row]["alt_counts"]) << 8
-            )
-            if weight + loci.rows[row]["haplotypes"] > highest:
-                home, highest = row, weight + loci.rows[row]["haplotypes"]
+    home, highest = -1, (-1, 0, 0)
+    for index in found:
+        if index >= 0:
+            row, copies = genotypes.likelihoods.rows[index], genotypes.calls[index]["copies"]
+            rank = signed(copies), signed(total(row["alt_counts"])), signed(row["haplotypes"])
+            if rank > highest:
+                home, highest = index, rank
     return home
 
 
 @helper
-def _is_decidable(loci: _Loci, home: int, keys: Array, found: Array) -> bool:
+def _is_decidable(genotypes: Genotypes, home: int, site: _Site) -> bool:
     """Whether a site has an allele of ours, and none that is called apart from the home locus."""
-    usable = False
-    for alt in range(len(keys)):
-        usable |= keys[alt] >= 0
-        if found[alt] >= 0 and loci.calls[found[alt]]["copies"]:
-            row, own = loci.rows[found[alt]], loci.rows[home]
+    rows, is_usable = genotypes.likelihoods.rows, False
+    for alt in range(len(site.keys)):
+        is_usable |= site.keys[alt] >= 0
+        if site.rows[alt] >= 0 and genotypes.calls[site.rows[alt]]["copies"]:
+            row, own = rows[site.rows[alt]], rows[home]
             if row["locus"] != own["locus"] and row["position"] != own["position"]:
                 return False
-    return usable
+    return is_usable
+
+
+@inline
+def _add_depth(site: _Site, allele: int, row: Record) -> None:
+    site.depths[allele, ALL_STRANDS] += total(row["alt_counts"])
+    site.depths[allele, FORWARD] += row["alt_on_forward"]
 
 
 @helper
-def _map_haplotypes(
-    loci: _Loci, home: int, position: int, keys: Array, found: Array, alleles: Array, depths: Array
-) -> None:
+def _map_haplotypes(rows: Array, home: int, site: _Site, scratch: _Scratch) -> None:
     """Find which of the site's alleles each haplotype of the home locus has, and their depths."""
-    rows, start = loci.rows, _locus_start(loci.rows, home)
-    alleles[: rows[home]["haplotypes"]] = 0
-    depths[0] = _total(rows[home]["ref_counts"])
-    for deletions in (True, False):
+    start, haplotypes = locus_start(rows, home), rows[home]["haplotypes"]
+    scratch.allele_of[:haplotypes] = 0
+    site.depths[0, ALL_STRANDS] = total(rows[home]["ref_counts"])
+    site.depths[0, FORWARD] = rows[home]["ref_on_forward"]
+    for deletions in (True, False):  # an allele of the site's own goes before `*`
         for index in range(start, locus_end(rows, start)):
             row = rows[index]
-            covers = row["inserted"] == 0 and 0 < row["position"] <= position < allele_end(row)
-            for alt in range(len(keys)):
-                if (covers and keys[alt] == UNDER_DELETION) if deletions else found[alt] == index:
-                    depths[alt + 1] += _total(row["alt_counts"])
-                    for haplotype in range(row["haplotypes"]):
-                        alleles[haplotype] = (
-                            alt + 1 if carries(row, haplotype) else alleles[haplotype]
-                        )
+            covers = row["inserted"] == 0 and 0 < row["position"] <= site.position < allele_end(row)
+            for alt in range(len(site.keys)):
+                is_under = covers and site.keys[alt] == UNDER_DELETION
+                if is_under if deletions else site.rows[alt] == index:
+                    _add_depth(site, alt + 1, row)
+                    for haplotype in range(haplotypes):
+                        if carries(row, haplotype):
+                            scratch.allele_of[haplotype] = alt + 1
+    for haplotype in range(haplotypes):
+        scratch.is_seen[scratch.allele_of[haplotype]] = True
 
 
 @helper
-def _overlapped_depth(loci: _Loci, home: int, alleles: Array) -> int:
-    """Fragments of a called haplotype that is REF here, but has another record's allele across it.
+def _add_overlapped(rows: Array, home: int, called: Array, site: _Site, allele_of: Array) -> None:
+    """Count for REF a called haplotype that has another record's allele across this site.
 
-    They vote for that allele, and so for neither side of this one.
+    Its fragments vote for that allele, and so for neither side of this one.
     """
-    rows, chosen, depth = loci.rows, loci.calls[home], 0
-    first, second, start = chosen["first"], chosen["second"], _locus_start(loci.rows, home)
-    if (alleles[first] == 0) != (alleles[second] == 0):
-        for index in range(start, locus_end(rows, start)):
-            row = rows[index]
-            if carries(row, first if alleles[first] == 0 else second) and exclude(row, rows[home]):
-                depth = max(depth, _total(row["alt_counts"]))
-    return depth
+    with_ref, has_alt = unsigned(0), False
+    for haplotype in called:
+        has_alt |= allele_of[haplotype] != 0
+        if allele_of[haplotype] == 0:
+            with_ref |= bit(haplotype)
+    start, deepest, most = locus_start(rows, home), -1, 0
+    for index in range(start, locus_end(rows, start) if has_alt else start):
+        row = rows[index]
+        if (
+            row["carriers"] & with_ref
+            and exclude(row, rows[home])
+            and total(row["alt_counts"]) > most
+        ):
+            deepest, most = index, total(row["alt_counts"])
+    if deepest >= 0:
+        _add_depth(site, 0, rows[deepest])
 
 
 @helper
 def _has_votes(rows: Array, home: int) -> bool:
-    start, votes = _locus_start(rows, home), 0
+    start, votes = locus_start(rows, home), 0
     for index in range(start, locus_end(rows, start)):
-        votes += _total(rows[index]["alt_counts"])
+        votes += total(rows[index]["alt_counts"])
     return votes > 0
 
 
-@helper
-def _neighbours_cost(rows: Array, home: int, found: Array, first: int, second: int) -> float:
-    """The cost of a pair's alleles at other sites, by their repeats and not by any population.
+@inline
+def _list_neighbours(rows: Array, home: int, found: Array, neighbours: Array) -> int:
+    """The locus's alleles at other sites, and what each costs by its repeat. Returns how many.
 
-    Without it, an allele that one stray read shows would explain reads away for nothing.
+    Without that cost, an allele that one stray read shows would explain reads away for nothing.
     """
-    start, rate = _locus_start(rows, home), 1.0
+    start, count = locus_start(rows, home), 0
     for index in range(start, locus_end(rows, start)):
-        ours = False
+        is_ours = False
         for row in found:
-            ours |= row == index
-        if not ours and carries(rows[index], first) + carries(rows[index], second):
-            rate *= clustered(rows[index]["rate"])
-    return -10 * np.log10(rate)
+            is_ours |= row == index
+        if not is_ours:
+            neighbours[count]["carriers"] = rows[index]["carriers"]
+            neighbours[count]["cost"] = PHRED * np.log(clustered(rows[index]["rate"]))
+            count += 1
+    return count
 
 
 @helper
-def _from_locus(
-    loci: _Loci,
-    home: int,
-    found: Array,
-    alleles: Array,
-    call: Record,
-    costs: Array,
-    probabilities: Array,
+def _sum_locus(
+    genotypes: Genotypes, home: int, ploidy: int, site: _Site, scratch: _Scratch
 ) -> None:
-    row, chosen, ploidy = loci.rows[home], loci.calls[home], call["ploidy"]
-    for second in range(row["haplotypes"]):
-        for first in range(0 if ploidy == 2 else second, second + 1):
-            pair = row["pairs"] + pair_index(first, second)
-            index = _index(alleles[first], alleles[second], ploidy)
-            if loci.likelihoods[pair, PLAIN] < costs[index]:
-                neighbours = _neighbours_cost(loci.rows, home, found, first, second)
-                costs[index] = min(costs[index], loci.likelihoods[pair, PLAIN] + neighbours)
-            probabilities[index] += loci.posteriors[pair]
-    one, other = alleles[chosen["first"]], alleles[chosen["second"]]
-    call["phase_set"] = loci.sets[home] * (
-        one != other or (ploidy == 2 and row["flags"] & IMPUTED != 0)
+    """Give each of the site's genotypes the best cost and the summed posterior of the locus's."""
+    rows, notes, costs = genotypes.likelihoods
+    members, alleles = scratch.members[: listed_ploidy(ploidy)], scratch.others[:ploidy]
+    neighbours = scratch.neighbours[: _list_neighbours(rows, home, site.rows, scratch.neighbours)]
+    first, count = (
+        notes[home]["first_genotype"],
+        genotype_count(signed(rows[home]["haplotypes"]), len(members)),
     )
-    swap = loci.flipped[home] if call["phase_set"] else one > other
-    call["first"], call["second"] = (other, one) if swap else (one, other)
-    call["depth"] = row["depth"]
+    first_genotype(members)
+    for genotype in range(first, first + count):
+        if ploidy > 1 or members[0] == members[1]:
+            haplotypes = unsigned(0)
+            for place in range(ploidy):
+                alleles[place] = scratch.allele_of[unsigned(members[place])]
+                haplotypes |= bit(members[place])
+            sort_members(alleles)
+            index, cost = unsigned(genotype_index(alleles)), 1.0 * costs[genotype, PLAIN]
+            if cost < site.costs[index]:
+                for neighbour in neighbours:
+                    cost += neighbour["cost"] * (neighbour["carriers"] & haplotypes != 0)
+                site.costs[index] = min(site.costs[index], cost)
+            site.probabilities[index] += genotypes.posteriors[genotype]
+        next_genotype(members)
 
 
 @helper
-def _add_unseen(
-    keys: Array, call: Record, depths: Array, confidence: float, costs: Array, probabilities: Array
+def _write_alleles(genotypes: Genotypes, phase: Phase, call: Record, allele_of: Array) -> None:
+    home, alleles = call["row"], call["alleles"][: call["ploidy"]]
+    for place in range(len(alleles)):
+        alleles[place] = allele_of[genotypes.calls[home]["haplotypes"][place]]
+    if len(alleles) == 2:
+        is_imputed = genotypes.likelihoods.rows[home]["flags"] & IMPUTED != 0
+        call["phase_set"] = phase.sets[home] * (alleles[0] != alleles[1] or is_imputed)
+    if not call["phase_set"]:
+        sort_members(alleles)
+    elif phase.flipped[home]:
+        alleles[0], alleles[1] = alleles[1], alleles[0]
+
+
+@helper
+def _cost_unseen(site: _Site, call: Record, members: Array, index: int, scratch: _Scratch) -> None:
+    """Cost a genotype with alleles that the deciding locus lacks: no read shows those."""
+    has_locus, unseen, stand_in, fragments = call["row"] >= 0, 0, -1, 0.0
+    for place in range(len(members)):
+        allele = members[place]
+        if allele and site.keys[allele - 1] == UNUSABLE:
+            return
+        if not scratch.is_seen[allele]:
+            unseen += 1
+        elif place == 0 or allele != members[place - 1]:
+            stand_in = allele if stand_in < 0 else stand_in
+            fragments += site.depths[allele, ALL_STRANDS]
+    if not unseen:
+        return
+    odds = _UNSEEN_ODDS if has_locus else 0.5
+    fragments = fragments if has_locus else site.confidence / HETEROZYGOUS_COST
+    if unseen == len(members):
+        site.costs[index] = cost = TYPICAL_COST * (call["depth"] if has_locus else fragments)
+        is_possible = len(members) == 1 or not has_locus
+        site.probabilities[index] = odds * odds * np.exp(cost / PHRED) * is_possible
+        return
+    seen = scratch.others[: len(members)]
+    for place in range(len(members)):
+        seen[place] = members[place] if scratch.is_seen[members[place]] else stand_in
+    sort_members(seen)
+    alike, extra = genotype_index(seen), fragments * dilution_cost(unseen, len(members))
+    site.costs[index] = site.costs[alike] + extra
+    site.probabilities[index] = site.probabilities[alike] * 2 * odds * np.exp(extra / PHRED)
+
+
+@helper
+def _conclude(site: _Site, call: Record, scratch: _Scratch) -> None:
+    """Complete the costs and probabilities, scale them, and sum the latter."""
+    members, least, whole = scratch.members[: call["ploidy"]], np.inf, 0.0
+    first_genotype(members)
+    for index in range(len(site.costs)):
+        _cost_unseen(site, call, members, index, scratch)
+        next_genotype(members)
+    for index in range(len(site.costs)):
+        least, whole = min(least, site.costs[index]), whole + site.probabilities[index]
+    for place in range(len(members)):
+        members[place] = call["alleles"][place]
+    sort_members(members)
+    called = genotype_index(members)
+    first_genotype(members)
+    for index in range(len(site.costs)):
+        probability, has_alt = site.probabilities[index] / whole, False
+        for allele in members:
+            has_alt |= allele > 0 and site.keys[allele - 1] >= 0
+        call["wrong"] += probability * (index != called)
+        call["reference"] += probability * (not has_alt)
+        is_known = site.costs[index] < _NO_COST
+        site.costs[index] = site.costs[index] - least if is_known else np.nan
+        site.probabilities[index] = probability if is_known else np.nan
+        next_genotype(members)
+
+
+@helper
+def _has_grounds(rows: Array, site: _Site, call: Record) -> bool:
+    """Not if the reads have neither REF nor an ALT, as under a homozygous deletion."""
+    home, is_shown = call["row"], False
+    for allele in range(len(site.depths)):
+        is_shown |= site.depths[allele, ALL_STRANDS] > 0
+    for place in range(call["ploidy"]):
+        is_shown |= call["alleles"][place] > 0
+    is_imputed = home >= 0 and rows[home]["flags"] & IMPUTED != 0
+    if is_imputed and not (call["depth"] and _has_votes(rows, home)):
+        return True
+    return is_shown and call["depth"] > 0
+
+
+@helper
+def _call_site(
+    genotypes: Genotypes, phase: Phase, site: _Site, call: Record, scratch: _Scratch
 ) -> None:
-    """Cost the genotypes of alleles that the deciding locus lacks: no read shows those."""
-    ploidy, depth, weighed = call["ploidy"], call["depth"], call["row"] >= 0
-    odds = _UNSEEN_ODDS if weighed else 0.5
-    for homozygous in (False, True):  # the homozygotes mark the unseen alleles, so they come last
-        for unseen in range(1, len(keys) + 1):
-            if costs[_index(unseen, unseen, ploidy)] < _NO_COST or keys[unseen - 1] == UNUSABLE:
-                continue
-            for other in range(
-                unseen if homozygous else 0, unseen + 1 if homozygous else len(keys) + 1
-            ):
-                if (other == unseen) != homozygous or (ploidy == 1 and not homozygous):
-                    continue
-                both, index = _index(other, other, ploidy), _index(other, unseen, ploidy)
-                if costs[both] < _NO_COST:
-                    extra = HETEROZYGOUS_COST * depths[other] if weighed else confidence
-                    costs[index] = costs[both] + extra
-                    probabilities[index] = probabilities[both] * 2 * odds * 10 ** (-extra / 10)
-                elif other == 0 or keys[other - 1] != UNUSABLE:
-                    costs[index] = HOMOZYGOUS_COST * (
-                        depth if weighed else confidence / HETEROZYGOUS_COST
-                    )
-                    probabilities[index] = (
-                        odds * odds * 10 ** (-costs[index] / 10) * (ploidy == 1 or not weighed)
-                    )
+    rows, home, ploidy = genotypes.likelihoods.rows, call["row"], signed(call["ploidy"])
+    is_callable = len(site.costs) > 0 and _is_decidable(genotypes, home, site)
+    scratch.is_seen[: len(site.depths)] = False
+    scratch.is_seen[0] = True
+    if home >= 0:
+        call["depth"], call["mapping_quality"] = rows[home]["depth"], rows[home]["mapping_quality"]
+        called = genotypes.calls[home]["haplotypes"][:ploidy]
+        _map_haplotypes(rows, home, site, scratch)
+        _add_overlapped(rows, home, called, site, scratch.allele_of)
+        _write_alleles(genotypes, phase, call, scratch.allele_of)
+    else:
+        site.depths[0, ALL_STRANDS], site.depths[0, FORWARD] = call["depth"], np.nan
+    if not (is_callable and _has_grounds(rows, site, call)):
+        call["alleles"][:] = -1
+        call["wrong"], call["reference"], call["phase_set"] = np.nan, 1.0, 0
+        site.costs[:], site.probabilities[:] = np.nan, np.nan
+        return
+    if home >= 0:
+        _sum_locus(genotypes, home, ploidy, site, scratch)
+    else:
+        site.costs[0], site.probabilities[0] = 0.0, 1.0
+    _conclude(site, call, scratch)
+    mixed = genotypes.calls[home]["mixed"] if home >= 0 else 0.0
+    call["wrong"] += (1 - call["wrong"]) * mixed
+    call["reference"] *= 1 - mixed
 
 
-@helper
-def _conclude(keys: Array, call: Record, costs: Array, probabilities: Array) -> None:
-    """Scale the costs and probabilities, and sum the latter."""
-    least, total, ploidy = np.inf, 0.0, call["ploidy"]
-    for index in range(len(costs)):
-        least, total = min(least, costs[index]), total + probabilities[index]
-    called = _index(call["first"], call["second"], ploidy)
-    for second in range(len(keys) + 1):
-        for first in range(0 if ploidy == 2 else second, second + 1):
-            index = _index(first, second, ploidy)
-            probabilities[index] /= total
-            call["wrong"] += probabilities[index] * (index != called)
-            is_alt = (first and keys[first - 1] >= 0) or (second and keys[second - 1] >= 0)
-            call["reference"] += 0.0 if is_alt else probabilities[index]
-            if costs[index] == _NO_COST:
-                costs[index] = probabilities[index] = np.nan
-            costs[index] -= least
+@allocating
+def _size_sites(calls: Array, found: Array, sizes: Array, genotypes: Genotypes) -> int:
+    """Give each site its deciding row and that locus's ploidy. Returns all their genotypes."""
+    first_alt = all_genotypes = 0
+    for site in range(len(calls)):
+        call = calls[site]
+        call["row"] = home = _home_row(genotypes, found[first_alt : first_alt + sizes[site]])
+        if home >= 0:
+            call["ploidy"] = genotypes.calls[home]["ploidy"]
+        count = genotype_count(sizes[site] + 1, signed(call["ploidy"]))
+        call["genotypes"] = count if call["ploidy"] and count <= _MAX_SITE_GENOTYPES else 0
+        first_alt += sizes[site]
+        all_genotypes += call["genotypes"]
+    return all_genotypes
 
 
 @kernel
 def _call_sites(
-    out: SiteCalls, loci: _Loci, positions: Array, sizes: Array, keys: Array, confidences: Array
-) -> None:
-    alleles, first_alt, first_genotype = np.zeros(256, np.int64), 0, 0
-    for site in range(len(positions)):
-        call, size = out.calls[site], sizes[site]
-        count = pair_count(size + 1) if call["ploidy"] == 2 else size + 1
-        own_keys, found = keys[first_alt : first_alt + size], out.rows[first_alt : first_alt + size]
-        depths = out.allele_depths[first_alt + site : first_alt + site + size + 1]
-        costs = out.costs[first_genotype : first_genotype + count]
-        probabilities = out.probabilities[first_genotype : first_genotype + count]
-        first_alt, first_genotype = first_alt + size, first_genotype + count
-        call["row"] = home = _home_row(loci, found)
-        if home >= 0:
-            _map_haplotypes(loci, home, positions[site], own_keys, found, alleles, depths)
-            depths[0] += _overlapped_depth(loci, home, alleles)
-            _from_locus(loci, home, found, alleles, call, costs, probabilities)
-        else:
-            costs[0], probabilities[0], depths[0] = 0.0, 1.0, call["depth"]
-        # Not 0/0 if the reads have neither REF nor an ALT, as under a homozygous deletion.
-        shown = call["first"] + call["second"] > 0
-        for depth in depths:
-            shown |= depth > 0
-        imputed = home >= 0 and loci.rows[home]["flags"] & IMPUTED != 0
-        imputed = imputed and not (call["depth"] and _has_votes(loci.rows, home))
-        if (
-            ((shown and call["depth"]) or imputed)
-            and call["ploidy"]
-            and _is_decidable(loci, home, own_keys, found)
-        ):
-            _add_unseen(own_keys, call, depths, confidences[site], costs, probabilities)
-            _conclude(own_keys, call, costs, probabilities)
-            mixed = loci.calls[home]["mixed"] if home >= 0 else 0.0
-            call["wrong"] += (1 - call["wrong"]) * mixed
-            call["reference"] *= 1 - mixed
-        else:
-            call["first"] = call["second"] = -1
-            call["wrong"], call["reference"], call["phase_set"] = np.nan, 1.0, 0
-            costs[:], probabilities[:] = np.nan, np.nan
+    calls: Array,
+    found: Array,
+    listed: tuple[Array, Array, Array, Array],
+    genotypes: Genotypes,
+    phase: Phase,
+) -> SiteCalls:
+    positions, sizes, keys, confidences = listed
+    count = _size_sites(calls, found, sizes, genotypes)
+    depths = np.zeros((len(keys) + len(calls), 2))
+    out = SiteCalls(calls, found, depths, np.full(count, _NO_COST), np.zeros(count))
+    scratch = _Scratch(
+        np.empty(MAX_HAPLOTYPES, np.int64),
+        np.empty(len(keys) + 1, np.bool_),
+        np.empty(MAX_GENOTYPED_PLOIDY, np.int64),
+        np.empty(MAX_GENOTYPED_PLOIDY, np.int64),
+        np.empty(MAX_HAPLOTYPES, _NEIGHBOUR),
+    )
+    first_alt = first = 0
+    for index in range(len(calls)):
+        end_alt, end = first_alt + sizes[index], first + calls[index]["genotypes"]
+        site = _Site(
+            positions[index],
+            keys[first_alt:end_alt],
+            found[first_alt:end_alt],
+            depths[first_alt + index : end_alt + index + 1],
+            out.costs[first:end],
+            out.probabilities[first:end],
+            confidences[index],
+        )
+        _call_site(genotypes, phase, site, calls[index], scratch)
+        first_alt, first = end_alt, end
+    return out

@@ -24,8 +24,8 @@ from bcaller.formats.tables.hashing import hash_rows
 from bcaller.formats.tables.text import Text, concat
 from bcaller.native.jit import Array
 from bcaller.parallel import Workers
-from bcaller.pileup.alignments import FATES, Alignments, align
-from bcaller.pileup.filters import ReadFilters, selection
+from bcaller.pileup.alignments import OUTCOMES, Alignments, select_reads
+from bcaller.pileup.filters import ReadFilters, SampleReads
 from bcaller.prior.schema import Prior
 from bcaller.progress import progress
 from bcaller.tumor.reads.columns import BLANK, COLUMNS, DIFFERS
@@ -98,7 +98,7 @@ class _Classifier:
         return Masks(self._reference.fetch(*span), span.start, keys, self._job.min_base_quality)
 
     def _choose(
-        self, alignments: Alignments, records: Array, fates: Counter[str]
+        self, alignments: Alignments, records: Array, outcomes: Counter[str]
     ) -> tuple[Array, Text]:
         """The reads to classify, and their names."""
         offsets = records["offset"][alignments.reads["record"]]
@@ -107,18 +107,18 @@ class _Classifier:
             alignments.data, starts, starts + alignments.data[offsets + bam.NAME_SIZE_AT] - 1
         )
         keep = alignments.reads["length"] >= MIN_BASES
-        fates["too_short"] = int((~keep).sum())
+        outcomes["too_short"] = int((~keep).sum())
         if self._job.fraction < 1:  # by name, so that mates stay together in any shard
             luck = (
                 hash_rows(names.data, names.starts, names.ends) / 2.0**64
                 + self._job.seed * 0.618034
             ) % 1
-            fates["not_sampled"] = int((keep & (luck >= self._job.fraction)).sum())
+            outcomes["not_sampled"] = int((keep & (luck >= self._job.fraction)).sum())
             keep &= luck < self._job.fraction
-        fates["used"] = int(keep.sum())
+        outcomes["used"] = int(keep.sum())
         reads = alignments.reads[keep]
         middles = alignments.data[reads["sequence"] + reads["length"]]  # a quality, mid-read
-        fates[_MASKED] = int((middles < self._job.min_base_quality).sum())
+        outcomes[_MASKED] = int((middles < self._job.min_base_quality).sum())
         names = concat(names[keep])
         if names.data.max(initial=0) > _LAST_ASCII:  # SAM forbids them, and Parquet needs UTF-8
             raise InputError(self._file.path, "has a read name that is not ASCII", "rename it")
@@ -126,12 +126,10 @@ class _Classifier:
 
     def classify(self, batch: tuple[int, Array, Array]) -> tuple[pa.RecordBatch, Counter[str]]:
         contig, data, records = batch
-        filters = ReadFilters(self._job.min_mapping_quality)
-        alignments, outcomes = align(
-            data, records, selection(self._file, self._sample, filters, contig)
-        )
-        fates = Counter(dict(zip(FATES, np.bincount(outcomes).tolist(), strict=False)))
-        chosen, names = self._choose(alignments, records, fates)
+        own = SampleReads([self._file], self._sample, ReadFilters(self._job.min_mapping_quality))
+        alignments, reasons = select_reads(data, records, own.selection(contig))
+        outcomes = Counter(dict(zip(OUTCOMES, np.bincount(reasons).tolist(), strict=False)))
+        chosen, names = self._choose(alignments, records, outcomes)
         reads = encode_reads(alignments, chosen, self._masks(contig, records))
         differences = np.count_nonzero(DIFFERS[reads], axis=1)
         chances = np.repeat(self._plain, len(reads), axis=0)
@@ -150,12 +148,12 @@ class _Classifier:
             ),
             *chances.T.astype(np.float32, order="C"),
         ]
-        return pa.record_batch(columns, schema=self.schema), fates
+        return pa.record_batch(columns, schema=self.schema), outcomes
 
 
 def classify_reads(path: Location, prefix: Path, job: Classifying) -> Counter[str]:
-    """Returns how many reads met each fate."""
-    classifier, fates = _Classifier(path, job), Counter[str]()
+    """Returns how many reads met each outcome."""
+    classifier, outcomes = _Classifier(path, job), Counter[str]()
     if not (job.prior or job.germline):
         log.warning("with no --prior or --germline, inherited alleles are taken for mutations")
     inputs = [path, job.fasta, job.model, job.prior, job.germline, job.bed]
@@ -165,19 +163,21 @@ def classify_reads(path: Location, prefix: Path, job: Classifying) -> Counter[st
     ):
         for batch, counts in workers.map(classifier.classify, classifier.batches()):
             write(batch)
-            fates += counts
-        masked = fates.pop(_MASKED, 0)
-        if fates["used"] >= _READS_TO_JUDGE and 2 * masked > fates["used"]:
+            outcomes += counts
+        masked = outcomes.pop(_MASKED, 0)
+        if outcomes["used"] >= _READS_TO_JUDGE and 2 * masked > outcomes["used"]:
             raise InputError(
                 path,
                 f"has most base qualities under {job.min_base_quality}, so no mutation would show",
                 "lower --min-base-quality",
             )
-    left_out = ", ".join(f"{count:,} {fate}" for fate, count in fates.items() if fate != "used")
+    left_out = ", ".join(
+        f"{count:,} {outcome}" for outcome, count in outcomes.items() if outcome != "used"
+    )
     level = (
         logging.WARNING
-        if 2 * (fates["used"] + fates["not_sampled"]) < fates.total()
+        if 2 * (outcomes["used"] + outcomes["not_sampled"]) < outcomes.total()
         else logging.INFO
     )
-    log.log(level, "classified %s reads; left out %s", f"{fates['used']:,}", left_out or "none")
-    return fates
+    log.log(level, "classified %s reads; left out %s", f"{outcomes['used']:,}", left_out or "none")
+    return outcomes

@@ -1,0 +1,1 @@
+"""`--model beta`: the paper's caller, which reports each SNP whose THETA reaches a threshold."""
