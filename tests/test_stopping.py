@@ -94,7 +94,7 @@ def test_a_signal_ignored_at_the_start_stays_ignored(tmp_path):
     [
         ("simulate -o out --length 5000000 --threads 2", "out/.*/.*"),
         # With other contig names a CRAM needs a scratch index. The BED never comes.
-        ("count -f renamed.fa -o out/x.parquet --primers pipe reads.cram", "out/.*"),
+        ("count -f renamed.fa -o out/x.parquet --primers pipe reads.cram", "tmp/*"),
     ],
 )
 def test_tools_leave_nothing(tmp_path, line, sign):
@@ -104,7 +104,10 @@ def test_tools_leave_nothing(tmp_path, line, sign):
     write_reads(tmp_path / "reads.cram", {"1": bases}, tiled_reads(bases), fasta=fasta)
     os.mkfifo(tmp_path / "pipe")
     process = start(tmp_path, ["-m", "bcaller", *line.split()])
-    while process.poll() is None and not list(tmp_path.glob(sign)):
+    deadline = time.monotonic() + 300
+    while process.poll() is None and not list(tmp_path.glob(sign)) and time.monotonic() < deadline:
         time.sleep(0.005)
+    had_begun = bool(list(tmp_path.glob(sign)))
     assert_stops(process, signal.SIGTERM, tmp_path)
+    assert had_begun
     assert not list(tmp_path.glob("out/*"))

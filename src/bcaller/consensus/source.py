@@ -149,8 +149,11 @@ class Source:
             previous = span
 
     def _replay(self, sorter: Sorter) -> RecordStream:
-        pieces = (concat(piece.rows).data for piece in sorter.sorted())
-        return self.reads.stream_of(pieces, self._grouping.batch_bytes)
+        def pieces() -> Pieces:
+            for piece in sorter.sorted():
+                yield concat(piece.rows).data
+
+        return self.reads.stream_of(pieces(), self._grouping.batch_bytes)
 
     def _sorted(self, stream: RecordStream, keyed: Callable[[Array, Array], Keyed]) -> RecordStream:
         sorter = self._sorter()

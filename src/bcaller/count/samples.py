@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 def open_samples(paths: Sequence[Location], job: Job, reference: Reference) -> list[SampleReads]:
     """Files with one SM are one sample, and so are files with none if the job names the sample."""
-    files = _distinct_files(paths, reference)
+    files = [ReadsFile(path, reference) for path in paths]
     given = job.given_filters
     if job.primers:
         given["primers"] = read_primers(job.primers, reference)
@@ -39,6 +39,10 @@ def open_samples(paths: Sequence[Location], job: Job, reference: Reference) -> l
     by_sample: dict[str, list[ReadsFile]] = defaultdict(list)
     for file in files:
         own = by_sample[choose_sample(file.read_groups, name, file.path)]
+        if any(_identity(each.path) == _identity(file.path) for each in own):
+            raise InputError(
+                file.path, "is given twice, so its reads would count twice", "give it once"
+            )
         if own and not (name or all(sample_names(each.read_groups) for each in (own[0], file))):
             raise InputError(
                 file.path,
@@ -49,14 +53,8 @@ def open_samples(paths: Sequence[Location], job: Job, reference: Reference) -> l
     return [SampleReads(own, sample, filters) for sample, own in by_sample.items()]
 
 
-def _distinct_files(paths: Sequence[Location], reference: Reference) -> list[ReadsFile]:
-    files: dict[object, ReadsFile] = {}
-    for path in paths:
-        file = ReadsFile(path, reference)
-        identity = (path.stat().st_dev, path.stat().st_ino) if isinstance(path, Path) else str(path)
-        if files.setdefault(identity, file) is not file:
-            raise InputError(path, "is given twice, so its reads would count twice", "give it once")
-    return list(files.values())
+def _identity(path: Location) -> object:
+    return (path.stat().st_dev, path.stat().st_ino) if isinstance(path, Path) else str(path)
 
 
 def _check_one_sample(files: list[ReadsFile], name: str) -> None:

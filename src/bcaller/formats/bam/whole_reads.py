@@ -1,7 +1,6 @@
 """A BAM in any order, read from start to end; or a sorted, indexed BAM or CRAM, by regions."""
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -65,8 +64,8 @@ class WholeReads:
         file = self.indexed()
         file.require_all_contigs()
         contigs = sorted(file.own_span(Span(contig, 0, 0)).contig for contig in file.contigs)
-        spans = (Span(contig, 0, MAX_CONTIG_LENGTH) for contig in (*contigs, UNPLACED))
-        return chain.from_iterable(map(file.pieces, spans))
+        for contig in (*contigs, UNPLACED):
+            yield from file.pieces(Span(contig, 0, MAX_CONTIG_LENGTH))
 
 
 def batches(stream: RecordStream) -> Iterator[tuple[Array, Array]]:
