@@ -129,6 +129,15 @@ def test_a_haploid_mixture_has_a_fraction_in_each_sample(genome, contig, options
     ]
 
 
+@pytest.mark.parametrize("depth", [200, 1000])
+def test_no_share_of_a_haploid_falls_between_minor_and_mixed(genome, depth):
+    shares = [0.06, 0.07, 0.08, 0.09, 0.1, 0.12, 0.15, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.92, 0.95]
+    truth = {snp(BASES, 1000 + 1300 * number): share for number, share in enumerate(shares)}
+    reads = mixture(genome, [([each], share) for each, share in truth.items()], depth)
+    found = {each.variant: float(each.call["AF"]) for each in genome.call(reads, "--ploidy", 1)}
+    assert found == pytest.approx(truth, abs=0.07)
+
+
 @pytest.mark.parametrize("share", [0.02, 0.3, 0.8])
 def test_a_long_indel_s_fraction_is_unbiased(genome, share):
     def duplication(bases, pos, size):

@@ -281,10 +281,16 @@ def _allow_for_artefacts(locus: _Locus, best: Array, scratch: _Scratch) -> None:
 
 
 @helper
-def _find_minor_alleles(locus: _Locus, major: int, scratch: _Scratch) -> None:
-    rows = locus.rows
+def _find_minor_alleles(locus: _Locus, best: Array, scratch: _Scratch) -> None:
+    """Beside a haploid's commoner haplotype. The likeliest pair has a minor one from about 8%."""
+    rows, major, least = locus.rows, best[0], np.inf
+    for haplotype in best:
+        scratch.members[0] = scratch.members[1] = haplotype
+        alone = locus.costs[genotype_index(scratch.members[:2]), PLAIN]
+        major, least = (haplotype, alone) if alone < least else (major, least)
+    minors = rows[0]["leaders"] if best[0] == best[1] else bit(best[0]) | bit(best[1])
     for haplotype in range(locus.classes.haplotypes):
-        if haplotype != major and rows[0]["leaders"] & bit(haplotype):
+        if haplotype != major and minors & bit(haplotype):
             excess, _ = _compare_alone(locus, (major, haplotype), False, scratch)
             for allele in range(len(rows) if -excess.cost >= _MINOR_GAIN else 0):
                 if carries(rows[allele], haplotype) > carries(rows[allele], major):
@@ -356,7 +362,7 @@ def _evaluate(locus: _Locus, ploidy: int, scratch: _Scratch) -> None:
     _cost_genotypes(locus.classes, plain, scratch.members[:size], best)
     for genotype in range(len(plain)):
         locus.costs[genotype, PLAIN] = locus.costs[genotype, ROBUST] = plain[genotype]
-    if ploidy == 1 and best[0] == best[1]:
-        _find_minor_alleles(locus, best[0], scratch)
+    if ploidy == 1:
+        _find_minor_alleles(locus, best, scratch)
     if best[size - 1] != 0:
         _allow_for_artefacts(locus, best, scratch)
