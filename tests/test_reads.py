@@ -363,6 +363,16 @@ def test_mutated_files_give_the_right_result_or_an_error(path):
     assert failures > 20
 
 
+def test_reads_that_a_seek_passes_over_are_not_held():
+    passed_over = [read_from(SEQUENCE, 0, 100)] * 30_000  # 5 MB, in the span's bin of the index
+    write_reads(BAM, CONTIGS, [*passed_over, read_from(SEQUENCE, 800, 100)])
+    stream = ReadsFile(BAM, Reference(FASTA)).stream(Span(0, 800, 1000), 1 << 16)
+    while not stream.finished:
+        stream.read_batch()
+        assert stream.size < 1 << 20
+    assert stream.records["start"].tolist() == [800]
+
+
 def test_cram_keeps_template_lengths():
     """Without them, bases that run into the adapter would look like low-frequency variants."""
     pair = as_pair(

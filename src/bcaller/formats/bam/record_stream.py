@@ -60,6 +60,8 @@ class RecordStream:
 
     def read_batch(self) -> None:
         """Read on by a batch, or by a share of what is held: deep piles cost linear time."""
+        if self._checked and not self._count:  # records before the span, which a seek passes over
+            self.keep(np.zeros(0, np.bool_))
         goal = self._filled + max(self._batch_bytes, self._filled // _GROWTH)
         while self._filled < goal and not self.finished:
             step = STEP_BYTES if self._has_begun else 1  # the first piece may show the span empty
