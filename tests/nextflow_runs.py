@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -84,7 +85,10 @@ def write_sheet(path, *rows, columns=("sample", "reads", "truth", "confident", "
 
 
 def vcf_lines(path):
-    return gzip.decompress(path.read_bytes()).decode().splitlines()
+    """Without the lines that name a run's own command and paths."""
+    lines = gzip.decompress(path.read_bytes()).decode().splitlines()
+    own = ("##reference=", "##bcaller_command=")
+    return [re.sub(r'File=".*",', "", line) for line in lines if not line.startswith(own)]
 
 
 def records(path):

@@ -48,7 +48,8 @@ def test_the_germline_profile_gives_what_the_tools_give_alone(tmp_path):
     given = ["--simulate", "--simulate_cohort", "--learn", "--window", 200, "--haplotypes"]
     given += ["--gvcf", "--callable", "--tracks", track, "--context_filter", 0.05, "-resume"]
     stored = succeeded(pipeline(tmp_path, *given, "--context_model", model, **STRICT))
-    assert set(processes(stored)) == {"VERSIONS", "CONTEXT_PREDICT", "GATHER_CONTEXT"}
+    again = {"VERSIONS", "CHECK_SAMPLESHEET", "CONTEXT_PREDICT", "GATHER_CONTEXT"}
+    assert set(processes(stored)) == again
     check_scored(tmp_path, results, model, "sample1")
 
 

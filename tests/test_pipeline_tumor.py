@@ -44,7 +44,7 @@ def test_scattered_reads_and_the_spectrum_get_what_the_tools_give_alone(tmp_path
     assert all(name in page for name in ("Allele fractions", "Family sizes", "From single reads"))
 
 
-def test_spectra_of_genotype_calls_are_refused_before_the_first_task(tmp_path):
+def test_spectra_of_genotype_calls_are_refused_before_any_counting(tmp_path):
     run = pipeline(tmp_path, "--simulate", "--simulate_tumor")
-    assert (run.status, run.tasks) == (1, [])
-    assert "needs somatic calls" in run.output
+    assert (run.status, set(run.tasks) - {"VERSIONS"}) == (1, {"SIMULATE", "CHECK_SAMPLESHEET"})
+    assert "mutation spectra: exclude each other; use --model low-frequency" in run.output

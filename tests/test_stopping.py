@@ -51,7 +51,8 @@ def start(folder, words, ignored=()):
     return subprocess.Popen(
         [sys.executable, *words],
         cwd=folder,
-        env=os.environ | {"TMPDIR": str(folder / "tmp")},
+        # The scripts here import numpy early, and a BLAS thread would take their signals.
+        env=os.environ | {"TMPDIR": str(folder / "tmp"), "OPENBLAS_NUM_THREADS": "1"},
         preexec_fn=set_signals,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
