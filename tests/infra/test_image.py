@@ -6,7 +6,7 @@ import time
 import pytest
 from nextflow_runs import records, tool, vcf_lines
 
-COMPILING = "compiling for this machine"
+COMPILING = "compil"  # in both messages: for code that can be stored, and for code that cannot
 LOCKED_DOWN = (
     "podman",
     "run",

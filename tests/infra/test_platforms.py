@@ -22,7 +22,7 @@ from nextflow_runs import (
 )
 from slurm_cluster import wait_until
 
-COMPILING = "compiling for this machine"
+COMPILING = "compil"  # in both messages: for code that can be stored, and for code that cannot
 SETTINGS = """
 executor.pollInterval = '250ms'
 podman.runOptions = '--read-only'
