@@ -11,14 +11,14 @@ from bcaller.errors import InputError
 from bcaller.formats.genome import alleles as allele_format
 from bcaller.formats.genome.reference import N, Reference
 from bcaller.formats.genome.regions import Regions
-from bcaller.formats.genome.scattered import normalize_all, windows
+from bcaller.formats.genome.scattered import normalize_short, windows
 from bcaller.formats.tables.text import Text
 from bcaller.formats.vcf.genotypes import called_alleles, sample_column
 from bcaller.formats.vcf.reader import VcfReader, VcfRecords
 from bcaller.native.jit import Array
 
 QUAL = "QUAL"
-_LONGEST = allele_format.MAX_LENGTH
+_LONGEST = allele_format.SHORT_LENGTH
 
 
 class Found(NamedTuple):
@@ -110,7 +110,7 @@ class CallReader:
     def _normalize(self, records: VcfRecords, contig: int, alts: Text) -> Array:
         alleles, called = np.zeros(len(records), allele_format.ALLELE), np.flatnonzero(alts.lengths)
         positions, sides = records.positions[called], (records.refs[called], alts[called])
-        found, status = normalize_all(self._reference, contig, positions, *sides)
+        found, status = normalize_short(self._reference, contig, positions, *sides)
         if (wrong := status == allele_format.WRONG_REF).any():
             place = f"{records.contig}:{positions[wrong][0] + 1}"
             raise InputError(
@@ -120,7 +120,7 @@ class CallReader:
             )
         long = status == allele_format.TOO_LONG  # these stand as their beginnings
         cut = (Text(s.data, s.starts, s.ends.clip(0, s.starts + _LONGEST))[long] for s in sides)
-        found[long] = normalize_all(self._reference, contig, positions[long], *cut)[0]
+        found[long] = normalize_short(self._reference, contig, positions[long], *cut)[0]
         alleles[called] = found
         return alleles
 

@@ -17,6 +17,7 @@ from bcaller.models.interface import Screen
 from bcaller.native.jit import Array
 from bcaller.pileup.alignments import OUTCOMES
 from bcaller.pileup.blocks import GRID, depth_sums, reference_blocks
+from bcaller.pileup.doubt import limit_confidence
 from bcaller.pileup.filters import SampleReads
 from bcaller.pileup.votes import tally
 from bcaller.pileup.windows import Window, windows
@@ -67,8 +68,10 @@ class Counter:
             if tallier:
                 parts.append(tallier.advance(window, bounds, near))
                 near = near.with_others(tallier.found)
-            evidence = Evidence(*find_loci(pileup, start, end, near, self.search))
+            loci, breakpoints = find_loci(pileup, start, end, near, self.search)
+            evidence = Evidence(*loci)
             if self._options.complete:
+                limit_confidence(pileup.columns, pileup.alignments.reads, breakpoints, start, end)
                 evidence = evidence._replace(blocks=reference_blocks(pileup.columns, start, end))
             parts.append(evidence)
             if targets:

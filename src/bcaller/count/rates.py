@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bcaller.count.error_counts import TRACT, cluster_bounds
-from bcaller.evidence.artefacts import TYPICAL_FACTOR, expected_clusters
+from bcaller.evidence.artefacts import DEVIATIONS, DUPLICATED, TYPICAL_FACTOR, expected_clusters
 from bcaller.formats.tables.records import joined
 from bcaller.native.jit import Array
 from bcaller.pileup.alignments import MAX_BASE_QUALITY
@@ -126,10 +126,11 @@ def fit_artefacts(clusters: int, depths: Array) -> float:
     )
 
 
-def fit_depth(histogram: Array) -> float | None:
-    """The depth at which a collapsed duplication is as likely as chance, if that can be told."""
+def fit_depth(histogram: Array) -> tuple[float, float] | tuple[None, None]:
+    """The median, and where a collapsed duplication is as likely as chance, if that can be told."""
     bases = np.cumsum(histogram * np.arange(len(histogram)))
     low, median, high = np.searchsorted(bases, bases[-1] * np.array([0.25, 0.5, 0.75]))
     if histogram[1:].sum() < 20_000 or high > _UNEVEN * low or high == len(histogram) - 1:
-        return None
-    return round(float(1.5 * median + 4 * max((high - low) / 1.35, np.sqrt(median))), 1)
+        return None, None
+    deviation = max((high - low) / 1.35, np.sqrt(median))
+    return float(median), round(float(DUPLICATED * median + DEVIATIONS * deviation), 1)

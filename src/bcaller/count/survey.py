@@ -169,13 +169,15 @@ def _profile(plan: _Plan, counts: _Counts, is_enriched: bool) -> Profile:
     is_even = counts.compared >= _BREADTH * known_bases(reads.reference, plan.for_errors)
     is_even &= counts.starts >= _SHEARED * min(used, counts.compared)
     is_even &= not (is_enriched or reads.filters.primers)
+    median_depth, duplicated_depth = rates.fit_depth(counts.depths) if is_even else (None, None)
     profile = Profile(
         sample=reads.sample,
         filters=reads.filters,
         reads_seen=int(counts.outcomes.sum()),
         read_length=round(counts.read_bases / max(used, 1), 1),
         mean_depth=round(counts.total_depth / max(int(counts.depths[1:].sum()), 1), 3),
-        duplicated_depth=rates.fit_depth(counts.depths) if is_even else None,
+        duplicated_depth=duplicated_depth,
+        median_depth=median_depth,
         artefacts=rates.fit_artefacts(counts.clusters, counts.depths),
         base_errors=rounded(base_errors),
         damage=rounded(damage),

@@ -32,6 +32,8 @@ HYPOTHESES = (
     Hypothesis("ReadPosition", NEAR_END, 1.3e-5, 1, 1.8),
     Hypothesis("Mismapped", DOUBTFUL, 2.5e-5, 1, 1.8),
 )
+# A profile's `duplicated_depth` is so many times its median depth, and so many deviations more.
+DUPLICATED, DEVIATIONS = 1.5, 4
 TYPICAL_FACTOR = 0.12  # on those frequencies, in a sample that shows nothing else
 
 

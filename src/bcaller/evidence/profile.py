@@ -61,6 +61,7 @@ class Profile:
     indel_errors: list[list[float]]  # of a read across a repeat, by [unit length, copies]
     # The mean over the targets if any were given, or else over all that was looked at.
     target_depth: float | None = field(default=None, compare=False)
+    median_depth: float | None = None  # over read bases; with `duplicated_depth`
     low_frequency: dict[str, Any] | None = None  # tables of NOISE_SHAPES, for models of fractions
     read_groups: list[GroupRates] = field(default_factory=list)  # only if they differ
 
@@ -121,6 +122,7 @@ def _valid_measures(profile: Profile) -> bool:
         and _within(profile.reads_seen, 0, np.inf)
         and _within([profile.read_length, profile.mean_depth], 0.0, np.inf, (2,))
         and (profile.duplicated_depth is None or _within(profile.duplicated_depth, 1.0, np.inf))
+        and (profile.median_depth is None or _within(profile.median_depth, 1.0, np.inf))
         and (profile.target_depth is None or _within(profile.target_depth, 0.0, np.inf))
         and _within(profile.artefacts, 1e-9, 100)
         and len(profile.read_groups) <= MAX_READ_GROUPS

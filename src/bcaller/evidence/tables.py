@@ -7,7 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from bcaller.evidence.schema import Evidence
-from bcaller.formats.genome.alleles import ALLELE_FIELDS, MAX_LENGTH, spell, vcf_positions
+from bcaller.formats.genome.alleles import (
+    ALLELE_FIELDS,
+    MAX_DELETED,
+    MAX_INSERTED,
+    MORE_WORDS,
+    SHORT_LENGTH,
+    spell,
+    vcf_positions,
+)
 from bcaller.formats.genome.reference import BASES, Reference
 from bcaller.formats.genome.regions import Regions
 from bcaller.formats.tables.text import Text, concat, where
@@ -37,11 +45,12 @@ BY_KIND = {
     for side in ("ref", "alt")
     for at, kind in enumerate(KINDS)
 }
-_IN_MEMORY = ("classes", "first_class", "first_cost", "artefact")
+_IN_MEMORY = ("classes", "first_class", "first_cost", "first_vote", "votes", "artefact")
 SCALARS = [name for name in ROW.names or () if name not in _IN_MEMORY and not ROW[name].shape]
-_INDEL_SCALARS = [name for name, _ in (*ALLELE_FIELDS, *ALLELE_NOTES)]
+_INDEL_SCALARS = [name for name, _ in (*ALLELE_FIELDS, *ALLELE_NOTES) if not INDEL[name].shape]
 _BY_BASE = [f"{base.lower()}_count" for base in BASES[:4]]
 _LENGTHS = ("deleted", "inserted", "repeat_length")  # the format does not limit these
+_LONGEST = {"deleted": MAX_DELETED, "inserted": MAX_INSERTED}
 SCHEMA = pa.schema(
     [
         *((name, pa.large_string()) for name in ("kind", "contig")),
@@ -49,6 +58,7 @@ SCHEMA = pa.schema(
         *((name, pa.large_string()) for name in ("id", "ref", "alt")),
         ("owned", pa.bool_()),
         *((name, pa.int32()) for name in (*BY_KIND, "confidence", *_BY_BASE, "alt_count")),
+        ("more_bases", pa.large_list(pa.uint64())),
         ("class_counts", pa.large_list(pa.int32())),
         ("class_traits", pa.large_list(pa.uint32())),
         ("class_costs", pa.large_list(pa.uint8())),
@@ -96,7 +106,9 @@ def _allele_columns(reference: Reference, contig: int, evidence: Evidence) -> Co
     classes, cost_sizes = spread(rows["first_class"], sizes), sizes * rows["haplotypes"]
     columns = _spelled(reference, contig, rows) | {name: rows[name] for name in SCALARS}
     columns |= {name: rows[field][:, at] for name, (field, at) in BY_KIND.items()}
+    is_long = rows["inserted"] > SHORT_LENGTH
     return columns | {
+        "more_bases": _lists(is_long * MORE_WORDS, rows["more_bases"][is_long].ravel()),
         "class_counts": _lists(sizes, evidence.classes["count"][classes]),
         "class_traits": _lists(sizes, evidence.classes["traits"][classes]),
         "class_costs": _lists(cost_sizes, evidence.costs[spread(rows["first_cost"], cost_sizes)]),
@@ -179,7 +191,7 @@ def _records(table: Any, dtype: Any, names: list[str]) -> Array:
     for name in names:
         values = table[name].to_numpy()
         records[name] = values
-        require(name not in ("deleted", "inserted") or (values >= 0) & (values <= MAX_LENGTH))
+        require(name not in _LONGEST or (values >= 0) & (values <= _LONGEST[name]))
     return records
 
 
@@ -211,6 +223,8 @@ def loci_of(table: Any) -> Evidence:
         rows["flags"] & MIGRATED == 0,
         rows["leaders"] >> (rows["haplotypes"] - 1).astype(np.uint64) <= 1,
     )
+    if (is_long := rows["inserted"] > SHORT_LENGTH).any():
+        rows["more_bases"][is_long] = lists_of(table["more_bases"])[1].reshape(-1, MORE_WORDS)
     classes = np.empty(len(counts), CLASS)
     classes["count"], classes["traits"] = counts, traits
     rows["classes"], rows["first_class"] = sizes[firsts], (np.cumsum(sizes) - sizes)[firsts]

@@ -1,6 +1,6 @@
 """Cost a locus's reads as they were aligned."""
 
-from bcaller.formats.genome.alleles import inserted_base
+from bcaller.formats.genome.alleles import inserted_base, is_long
 from bcaller.haplotypes.pile import Pile, enlist, note_end, note_tip
 from bcaller.native.jit import Array, Record, helper, unsigned
 from bcaller.pileup.alignments import base_at, inner_query_at, quality_at, segment_at
@@ -8,6 +8,8 @@ from bcaller.pileup.error_model import indel_cost
 from bcaller.pileup.indels import shows_indel
 from bcaller.pileup.primers import hidden_after, hidden_before
 from bcaller.pileup.windows import Pileup
+
+_INTO_DELETION = 20
 
 
 @helper
@@ -43,6 +45,8 @@ def pile_indel(pileup: Pileup, pile: Pile, row: Record, nearby: Array) -> int:
     (data, reads, segments), model, count = pileup.alignments, pileup.model, 0
     start = row["position"] - 1
     end = row["position"] + max(row["repeat_length"], row["deleted"]) + 1
+    if is_long(row):  # a read that goes on into the deleted bases lacks it
+        end = min(end, end - row["deleted"] + _INTO_DELETION)
     for index in nearby:
         read = reads[unsigned(index)]
         shown = shows_indel(pileup.events, read, row["key"])

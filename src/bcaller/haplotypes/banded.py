@@ -10,6 +10,7 @@ PLANES = 4
 # The planes of a haplotype, an int16 array [position, plane, lane] whose lanes are all alike.
 LETTER, GAP_OPEN, GAP_EXTEND = range(3)
 HAPLOTYPE_PLANES = 3
+CLIP_COST = 40  # of keeping the aligner's soft clip: its bases may be adapter, or a chimera
 
 
 @helper

@@ -10,6 +10,7 @@ from bcaller.formats.genome.alleles import (
     allele_end,
     copy_allele,
     is_indel,
+    is_long,
     is_snp,
     key_position,
     repeat_end,
@@ -27,7 +28,7 @@ from bcaller.pileup.columns import CONFIDENCE_SCALE, Columns, depth_at
 from bcaller.pileup.repeats import MAX_EXTENT, allele_extent, describe_repeats
 
 MAX_ALLELES = 24  # in one locus; any more are evaluated alone, by their alignments
-COMMON = 128  # a flag of wanted alleles only: worth realigning for even if no CIGAR shows it
+COMMON = 8  # a flag of wanted alleles only: worth realigning for even if no CIGAR shows it
 HALF = 0.5
 
 # A SNP's evidence is the summed cost of the reads that show it.
@@ -168,6 +169,8 @@ def _judge_snp(row: Record, flags: int, columns: Columns, search: Search) -> _Ve
 def _judge_other(row: Record, flags: int, reads: int, columns: Columns, search: Search) -> _Verdict:
     """An indel that so many `reads` show, or a wanted replacement of several bases."""
     depth = max(depth_at(columns, row["position"] - 1), depth_at(columns, row["position"]))
+    if is_long(row):  # only assembly costs reads on it
+        return _Verdict(flags & ~CANDIDATE, 0.0, False, depth)
     support = float(reads)
     if flags & CANDIDATE or _indel_is_candidate(row, reads, depth, columns, search):
         flags |= CANDIDATE
@@ -186,7 +189,7 @@ def _gets_row(row: Record, verdict: _Verdict, columns: Columns, search: Search) 
         return False
     is_deep = depth_at(columns, row["position"] - (not is_snp(row))) > SHALLOW
     is_plainly_absent = is_deep and verdict.flags & GENOTYPED == KNOWN and not verdict.is_shown
-    return search.plainly_absent or not is_plainly_absent
+    return search.plainly_absent or is_long(row) or not is_plainly_absent
 
 
 class _Sources(NamedTuple):
@@ -265,8 +268,10 @@ def _join(rows: Array, members: Array, support: Array, reach: int, columns: Colu
     while index < len(rows) and (index <= members[-1] or rows[index]["position"] < reach):
         row = rows[index]
         is_free = not support[index] and not row["flags"] & REALIGNED and room > 0
-        depends = is_free and (
-            row["flags"] & REQUESTED != 0 or _may_be_deleted(row, rows, members, columns)
+        depends = (
+            is_free
+            and not is_long(row)
+            and (row["flags"] & REQUESTED != 0 or _may_be_deleted(row, rows, members, columns))
         )
         if depends or (support[index] and members[0] <= index <= members[-1]):
             locus = row["key"] if locus < 0 else locus
@@ -277,26 +282,33 @@ def _join(rows: Array, members: Array, support: Array, reach: int, columns: Colu
 
 
 @allocating
-def _join_neighbours(rows: Array, support: Array, columns: Columns, search: Search) -> None:
-    """Chain the supported alleles that lie near each other into realigned loci."""
-    members, count = np.empty(len(rows), np.int64), 0
-    for index in range(len(rows)):
-        members[count] = index
-        count += support[index] > 0
-    members = members[:count]
-    positions, reaches = np.empty(len(members), np.int64), np.empty(len(members), np.int64)
-    gaps = np.empty(len(members), np.int64)  # bases beyond what would link it to the one before
+def link_alleles(
+    rows: Array, members: Array, columns: Columns, search: Search
+) -> tuple[Array, Array]:
+    """How far each member reaches, and by how many bases it misses a link to those before it."""
+    reaches, gaps = np.empty(len(members), np.int64), np.empty(len(members), np.int64)
     reach = indel_reach = _FAR_BEFORE
     for index, member in enumerate(members):
         row = rows[member]
-        positions[index] = position = signed(row["position"])
         earliest, reaches[index] = allele_extent(row, columns.bases, columns.origin)
         if is_snp(row):
-            gaps[index] = position - max(reach + search.snp_gap, indel_reach + _INDEL_GAP)
+            gaps[index] = row["position"] - max(reach + search.snp_gap, indel_reach + _INDEL_GAP)
         else:
             gaps[index] = earliest - reach - _INDEL_GAP
             indel_reach = max(indel_reach, reaches[index])
         reach = max(reach, reaches[index])
+    return reaches, gaps
+
+
+@allocating
+def _join_neighbours(rows: Array, support: Array, columns: Columns, search: Search) -> None:
+    """Chain the supported alleles that lie near each other into realigned loci."""
+    members, positions, count = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64), 0
+    for index in range(len(rows)):
+        members[count], positions[count] = index, rows[index]["position"]
+        count += support[index] > 0
+    members, positions = members[:count], positions[:count]
+    reaches, gaps = link_alleles(rows, members, columns, search)
     breaks = gaps > 0
     cut_long_chains(positions, gaps, breaks, _CELL, _AGE)
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from bcaller.formats.genome.alleles import is_snp
+from bcaller.haplotypes.banded import CLIP_COST
 from bcaller.haplotypes.pile import Pile, best_haplotype
 from bcaller.haplotypes.rows import CROSSES_END, CROSSES_START
 from bcaller.native.jit import Array, Record, helper, inline, signed
@@ -15,6 +16,8 @@ MAX_FLANK = MAX_LOOKALIKE + 2 * _INDEL_FLANK
 _MIN_SLACK, _MAX_SLACK = 2, 8  # diagonals beside the haplotype's own, for reads' errors
 LONG_SHIFT = 5  # from this change of length, two haplotypes give unlike numbers of reads
 _CROSSING = 20  # bases on each side of an edge, with which a read of any haplotype aligns
+_SPANNING = 3  # bases past each end of a repeat, by which a read shows its length
+_LONGEST_READ = 30_000  # that a row holds
 _STACKED_SHARE, _STACKED_READS = 0.15, 5  # so many reads with one start are an amplicon's
 
 
@@ -41,7 +44,7 @@ def frame_of(rows: Array, columns: Columns) -> Frame:
         if not is_snp(row):
             margin = max(margin, row["inserted"])
             longest = max(longest, max(row["inserted"], row["deleted"]))
-    for unit in range(1, MAX_UNIT + 1 if longest else 0):  # alleles may differ by a repeat's unit
+    for unit in range(1, MAX_UNIT + 1):  # a read may slip by a repeat's unit
         before = lookalike_extent(columns.bases, core_start - 1 - columns.origin, -1, unit)
         after = lookalike_extent(columns.bases, core_end - columns.origin, 1, unit)
         start, end = min(start, core_start - before), max(end, core_end + after)
@@ -84,38 +87,83 @@ def _are_amplicons(alignments: Alignments, members: Array) -> bool:
 
 
 @inline
-def _core_in_read(segments: Array, read: Record, frame: Frame, shift: int) -> tuple[int, int]:
-    """Where the core begins and ends among a read's bases, if its haplotype has that `shift`."""
-    first, last = segments_over(segments, read, frame)
-    length = frame.core_end - frame.core_start + shift
-    if frame.core_start - read["start"] >= read["end"] - frame.core_end:  # the surer side
-        start = segments[first]["query"] + frame.core_start - segments[first]["start"]
-        return start, start + length
-    end = segments[last]["query"] + frame.core_end - segments[last]["start"]
-    return end - length, end
+def _shift_before(rows: Array, mask: int, end: int) -> int:
+    """That of a haplotype's alleles before row `end`."""
+    shift = 0
+    for allele in range(end):
+        shift += shift_of(rows[allele]) * (mask >> allele & 1)
+    return shift
+
+
+@helper
+def place_members(
+    alignments: Alignments, pile: Pile, rows: Array, frame: Frame, members: int, haplotypes: int
+) -> None:
+    """Fill in where each begins on the haplotype that it fits best, by its surer side."""
+    _, reads, segments = alignments
+    for index in range(members):
+        member = pile.members[index]
+        read, mask = (
+            reads[member["read"]],
+            pile.masks[best_haplotype(pile.member_costs, index, haplotypes)],
+        )
+        first, last = segments_over(segments, read, frame)
+        member["length"] = read["length"]
+        if frame.core_start - read["start"] >= read["end"] - frame.core_end:
+            member["origin"] = segments[first]["start"] - segments[first]["query"]
+        else:
+            shift = _shift_before(rows, mask, len(rows))
+            member["origin"] = segments[last]["start"] - segments[last]["query"] + shift
+
+
+@inline
+def _lengthens_repeat(row: Record) -> bool:
+    """To three copies or more. One junction is enough to show a second copy."""
+    copies = (row["repeat_length"] + row["inserted"]) // max(row["repeat_unit"], 1)
+    return row["deleted"] == 0 and row["inserted"] >= LONG_SHIFT and copies >= 3
+
+
+@helper
+def _note_spanning(member: Record, rows: Array, mask: int) -> None:
+    for allele in range(len(rows)):
+        row = rows[allele]
+        if row["is_unspanned"] and mask >> allele & 1:
+            start = row["position"] + _shift_before(rows, mask, allele) - member["origin"]
+            end = start + row["repeat_length"] + row["inserted"]
+            row["is_unspanned"] = min(start, member["length"] - end) < _SPANNING
 
 
 @helper
 def mark_crossings(
-    alignments: Alignments, pile: Pile, rows: Array, frame: Frame, members: int, haplotypes: int
+    alignments: Alignments,
+    pile: Pile,
+    rows: Array,
+    core: tuple[int, int],
+    members: int,
+    haplotypes: int,
 ) -> None:
-    """Mark the members that cross each edge of the core, on the haplotype that they fit best.
+    """Mark the members that cross each edge of the core, and the rows whose repeat none spans.
 
     A longer haplotype gives more reads, but each molecule has each edge once. An amplicon's
     molecules all give a read, so there all are marked.
     """
-    both, beyond = CROSSES_START | CROSSES_END, _CROSSING
+    both, beyond, bases = CROSSES_START | CROSSES_END, _CROSSING, 0
     for row in rows:  # past a repeat, or the read cannot tell the haplotypes apart
+        row["is_unspanned"] = _lengthens_repeat(row)
         if abs(shift_of(row)) >= LONG_SHIFT:
             beyond = max(beyond, _CROSSING + signed(row["repeat_length"]) - signed(row["deleted"]))
     are_amplicons = _are_amplicons(alignments, pile.members[:members])
     for index in range(members):
-        member, shift = pile.members[index], 0
-        read = alignments.reads[member["read"]]
-        mask = pile.masks[best_haplotype(pile.member_costs, index, haplotypes)]
-        for allele in range(len(rows)):
-            shift += shift_of(rows[allele]) * (mask >> allele & 1)
-        start, end = _core_in_read(alignments.segments, read, frame, shift)
-        crossings = CROSSES_START * (_CROSSING <= start <= read["length"] - beyond)
-        crossings |= CROSSES_END * (beyond <= end <= read["length"] - _CROSSING)
+        member, best = pile.members[index], best_haplotype(pile.member_costs, index, haplotypes)
+        mask, length = pile.masks[best], member["length"]
+        start = core[0] - member["origin"]
+        end = start + max(core[1] - core[0] + _shift_before(rows, mask, len(rows)), 0)
+        crossings = CROSSES_START * (_CROSSING <= start <= length - beyond)
+        crossings |= CROSSES_END * (beyond <= end <= length - _CROSSING)
         member["traits"] = member["traits"] & ~both | (both if are_amplicons else crossings)
+        bases += length
+        if pile.member_costs[index, best] < CLIP_COST:
+            _note_spanning(member, rows, mask)
+    for row in rows:
+        row["span"] = core[1] - core[0]
+        row["read_length"] = min(bases // max(members, 1), _LONGEST_READ) * (not are_amplicons)

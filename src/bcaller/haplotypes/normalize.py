@@ -6,11 +6,19 @@ It is aligned to the reference with the scores that GATK's HaplotypeCaller uses 
 
 import numpy as np
 
-from bcaller.formats.genome.alleles import MAX_LENGTH, allele_end, is_indel, is_snp, set_allele
+from bcaller.formats.genome.alleles import (
+    MAX_DELETED,
+    MAX_INSERTED,
+    allele_end,
+    is_indel,
+    is_long,
+    is_snp,
+    set_allele,
+)
 from bcaller.formats.genome.reference import N
 from bcaller.haplotypes.proposals import spell_haplotype
 from bcaller.haplotypes.rows import CANDIDATE, KNOWN, REALIGNED, REQUESTED, ROW
-from bcaller.native.jit import Array, allocating, helper, inline, signed
+from bcaller.native.jit import Array, Record, allocating, helper, inline, signed
 from bcaller.pileup.columns import Columns
 from bcaller.pileup.repeats import describe_repeats
 
@@ -20,15 +28,20 @@ _MISMATCH, _GAP_OPEN, _GAP_EXTEND = 350, 360, 111
 _NEVER = 1 << 28
 _ALIGNED, _DELETED, _INSERTED = range(3)
 FLANK = 30
+_BAND = 48  # diagonals beyond those between the two ends
+# It replaces the reference from start to end by the letters from first to last.
+_EDIT = np.dtype([(name, np.int64) for name in ("start", "end", "first", "last")])
 
 
 @helper
 def _fill(costs: Array, reference: Array, letters: Array) -> None:
     """costs[i, j, state]: the cheapest alignment of i and j bases that ends so (Gotoh)."""
+    gained = len(letters) - len(reference)
     for i in range(len(reference) + 1):
-        for j in range(len(letters) + 1):
+        first, last = i + min(gained, 0) - _BAND, i + max(gained, 0) + _BAND
+        for j in range(max(first - 1, 0), min(last + 1, len(letters)) + 1):
             aligned = deleted = inserted = _NEVER
-            if i and j:
+            if i and j and first <= j <= last:
                 before = min(costs[i - 1, j - 1, 0], costs[i - 1, j - 1, 1], costs[i - 1, j - 1, 2])
                 aligned = before + _MISMATCH * (reference[i - 1] != letters[j - 1])
                 deleted = min(
@@ -42,16 +55,16 @@ def _fill(costs: Array, reference: Array, letters: Array) -> None:
 
 
 @helper
-def _trace(found: Array, costs: Array, columns: Columns, start: int, letters: Array) -> int:
-    """Fill `found` from its end with the alignment's alleles. Returns the first, or -1."""
-    i, j, first, state = costs.shape[0] - 1, len(letters), len(found), _ALIGNED
+def _trace(edits: Array, costs: Array, reference: Array, letters: Array) -> int:
+    """Fill `edits` from its end with the alignment's. Returns the first, or -1 if it is full."""
+    i, j, first, state = len(reference), len(letters), len(edits), _ALIGNED
     while i and j:
         end_i, end_j = i, j
         if state == _ALIGNED:
             i, j = i - 1, j - 1
             for other in (_DELETED, _INSERTED):  # ties keep aligning, which moves gaps left
                 state = other if costs[i, j, other] < costs[i, j, state] else state
-            if columns.bases[start + i - columns.origin] == letters[j]:
+            if reference[i] == letters[j]:
                 continue
         else:
             extending = True
@@ -61,17 +74,72 @@ def _trace(found: Array, costs: Array, columns: Columns, start: int, letters: Ar
                 extending = costs[i, j, state] + _GAP_EXTEND == cost
             state = _ALIGNED
         first -= 1
-        if (
-            first < 0
-            or max(end_i - i, end_j - j) > MAX_LENGTH
-            or columns.bases[start + i - columns.origin] == N
-        ):
+        if first < 0:
             return -1
-        if not set_allele(
-            found[first], columns.bases, columns.origin, start + i, end_i - i, letters[j:end_j]
-        ):
-            return -1
+        edit = edits[first]
+        edit["start"], edit["end"], edit["first"], edit["last"] = i, end_i, j, end_j
     return first
+
+
+@helper
+def _as_allele(row: Record, edit: Record, columns: Columns, start: int, letters: Array) -> bool:
+    """False if the edit is too long, at an N or no change."""
+    bases, shift = columns.bases, start - columns.origin
+    low, high, first, last = edit["start"], edit["end"], edit["first"], edit["last"]
+    while low < high and first < last and bases[shift + high - 1] == letters[last - 1]:
+        high, last = high - 1, last - 1
+    while low < high and first < last and bases[shift + low] == letters[first]:
+        low, first = low + 1, first + 1
+    is_usable = high - low <= MAX_DELETED and last - first <= MAX_INSERTED
+    for at in range(low, max(high, low + 1)):
+        is_usable &= bases[shift + at] != N
+    return (
+        is_usable
+        and high - low + last - first > 0
+        and set_allele(row, bases, columns.origin, start + low, high - low, letters[first:last])
+    )
+
+
+@allocating
+def list_differences(found: Array, columns: Columns, start: int, end: int, letters: Array) -> int:
+    """Fill `found` with the alleles that turn the reference from `start` to `end` into `letters`.
+
+    Returns how many, or -1 if they cannot be written. An indel that left-aligning would carry past
+    its neighbour becomes one allele with it.
+    """
+    reference = columns.bases[start - columns.origin : end - columns.origin]
+    head = tail = 0
+    shorter = min(len(reference), len(letters))
+    while (
+        tail < shorter and reference[len(reference) - 1 - tail] == letters[len(letters) - 1 - tail]
+    ):
+        tail += 1
+    while head + tail < shorter and reference[head] == letters[head]:
+        head += 1
+    head, tail = max(head - FLANK, 0), max(tail - FLANK, 0)
+    reference, letters = (
+        reference[head : len(reference) - tail],
+        letters[head : len(letters) - tail],
+    )
+    costs = np.empty((len(reference) + 1, len(letters) + 1, 3), np.int32)
+    _fill(costs, reference, letters)
+    edits, count = np.empty(len(found), _EDIT), 0
+    first = _trace(edits, costs, reference, letters)
+    for index in range(first, len(edits) if first >= 0 else first):
+        edits[count] = edits[index]
+        while True:
+            if not _as_allele(found[count], edits[count], columns, start + head, letters):
+                return -1
+            before = found[max(count - 1, 0)]
+            if not count or found[count]["position"] >= allele_end(before) + is_indel(before):
+                break
+            edits[count - 1]["end"], edits[count - 1]["last"] = (
+                edits[count]["end"],
+                edits[count]["last"],
+            )
+            count -= 1
+        count += 1
+    return count if first >= 0 and (not count or found[0]["position"] >= 0) else -1
 
 
 @inline
@@ -97,22 +165,15 @@ def normalize_haplotype(columns: Columns, rows: Array, count: int, mask: int) ->
             start = min(start, row["position"] - FLANK)
             end = max(end, row["position"] + max(row["repeat_length"], row["deleted"]) + FLANK)
             gained += signed(row["inserted"]) - signed(row["deleted"])
-    letters, again = np.empty((2, end - start + gained), np.uint8)
+    letters = np.empty(end - start + gained, np.uint8)
     spell_haplotype(letters, columns, rows[:count], mask, start)
-    costs = np.empty((end - start + 1, len(letters) + 1, 3), np.int32)
-    _fill(costs, columns.bases[start - columns.origin : end - columns.origin], letters)
     found = np.zeros(MAX_NEW_ALLELES, ROW)
-    first = _trace(found, costs, columns, start, letters)
-    if first < 0 or count + len(found) - first > len(rows):
+    listed = list_differences(found, columns, start, end, letters)
+    if listed < 0 or count + listed > len(rows):
         return mask, count
-    found, reached = found[first:], start
-    for row in found:  # left-aligning may have carried an indel past its neighbour
-        if row["position"] < max(reached, 0):
-            return mask, count
-        reached = allele_end(row) + is_indel(row)
-    spell_haplotype(again, columns, found, (1 << len(found)) - 1, start)
-    for index in range(len(letters)):
-        if again[index] != letters[index]:
+    found = found[:listed]
+    for row in found:
+        if is_long(row) or not (is_snp(row) or is_indel(row)):
             return mask, count
     describe_repeats(found, columns.bases, columns.origin)
     mask = 0
@@ -122,6 +183,7 @@ def normalize_haplotype(columns: Columns, rows: Array, count: int, mask: int) ->
             allele += 1
         if allele == count:
             found[index]["flags"] = CANDIDATE | REALIGNED
+            found[index]["span"], found[index]["read_length"] = rows[0]["span"], rows[0]["read_length"]
             rows[count], count = found[index], count + 1
         mask |= 1 << allele
     return mask, count

@@ -24,9 +24,12 @@ MEMBER = np.dtype(
         ("read", np.int32),
         ("start", np.int32),  # of its aligned bases
         ("end", np.int32),
+        ("origin", np.int32),  # of all its bases, were the locus's alleles the only ones
+        ("length", np.int32),
         ("traits", np.uint32),
         ("shown", np.uint32),  # bit a: as aligned, it has allele a
         ("cap", np.int16),  # the most that it can say, for its mapping quality and fit
+        ("misfit", np.int16),  # its cost on its best haplotype
         ("quality", np.uint8),
         ("mapping_quality", np.uint8),
     ],
@@ -144,6 +147,7 @@ def _add_mate(pile: Pile, slot: int, index: int, haplotypes: int, misfit: int) -
     fragment, member, costs = pile.fragments[slot], pile.members[index], pile.costs
     fragment["end"] = max(fragment["end"], member["end"])
     fragment["cap"] = max(fragment["cap"], member["cap"])
+    fragment["misfit"] = max(fragment["misfit"], member["misfit"])
     fragment["quality"] = max(fragment["quality"], member["quality"])
     fragment["shown"] |= member["shown"]
     fragment["traits"] = _joined_traits(signed(fragment["traits"]), signed(member["traits"]))
@@ -163,6 +167,7 @@ def _merge_mates(pile: Pile, reads: Array, members: int, haplotypes: int) -> int
         member = pile.members[index]
         misfit = _least_cost(pile.member_costs, index, haplotypes)
         fit_cap = max(_MISFIT - misfit, _MISFIT_CAP)
+        member["misfit"] = misfit
         member["cap"] = min(MAPPING_CAPS[member["mapping_quality"]], fit_cap)
         mate = reads[unsigned(member["read"])]["earlier_mate"]
         slot = pile.fragment_of[mate] if mate >= 0 else count

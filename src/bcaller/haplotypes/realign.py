@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from bcaller.formats.genome.alleles import MAX_LENGTH, inserted_base, is_snp
+from bcaller.formats.genome.alleles import SHORT_LENGTH, inserted_base, is_snp
 from bcaller.haplotypes import banded
-from bcaller.haplotypes.banded import BASE, MISMATCH, START, STOP
+from bcaller.haplotypes.banded import BASE, CLIP_COST, MISMATCH, START, STOP
 from bcaller.haplotypes.candidates import Search
 from bcaller.haplotypes.frames import (
     LONG_SHIFT,
     Frame,
     frame_of,
     mark_crossings,
+    place_members,
     segments_over,
     shift_of,
 )
@@ -25,13 +26,12 @@ from bcaller.pileup.primers import hidden_after, hidden_before
 from bcaller.pileup.repeats import find_repeats
 from bcaller.pileup.windows import Pileup
 
-_CLIP_COST = 40  # of keeping the aligner's soft clip: its bases may be adapter, or a chimera
 _ROUNDS = 3
 _CLUSTER = 64  # bases; differences all along a read are a paralog's, and explain no mismatch
 
 
 @inline
-def _shown_alleles(pileup: Pileup, read: Record, rows: Array) -> int:
+def shown_alleles(pileup: Pileup, read: Record, rows: Array) -> int:
     """Those that a read has as it is aligned, as bits."""
     (data, _, segments), shown = pileup.alignments, 0
     for allele in range(len(rows)):
@@ -85,7 +85,7 @@ def _gather(pileup: Pileup, pile: Pile, rows: Array, nearby: Array, frame: Frame
             frame.core_end - after * may_be_ours,
         )
         member["start"], member["end"] = max(start, member["start"]), min(end, member["end"])
-        member["shown"] = _shown_alleles(pileup, read, rows)
+        member["shown"] = shown_alleles(pileup, read, rows)
         count += 1
     return count
 
@@ -147,8 +147,8 @@ def _pack_reads(
             own[row, MISMATCH, lane] = base_costs[base, unsigned(quality_at(data, read, query))]
         if read["inner_end"] - read["inner_start"] < read["end"] - read["start"]:
             _silence_masked(own[:, MISMATCH, lane], segments, read, rows, shift)
-        own[aligned_from + shift, START, lane] = _CLIP_COST
-        own[min(aligned_to, stop) + shift - 1, STOP, lane] = _CLIP_COST
+        own[aligned_from + shift, START, lane] = CLIP_COST
+        own[min(aligned_to, stop) + shift - 1, STOP, lane] = CLIP_COST
         own[begin + shift, START, lane] = 0
         own[stop + shift - 1, STOP, lane] = 0
         used = filled[index // LANES]
@@ -163,7 +163,7 @@ def _shifts(rows: Array, mask: int) -> tuple[int, int]:
         if mask >> allele & 1:
             shift += shift_of(rows[allele])
             lowest, highest = min(lowest, shift), max(highest, shift)
-    return max(lowest, -MAX_LENGTH), min(highest, MAX_LENGTH)
+    return max(lowest, -SHORT_LENGTH), min(highest, SHORT_LENGTH)
 
 
 @inline
@@ -190,7 +190,7 @@ def realign(pileup: Pileup, pile: Pile, rows: Array, nearby: Array, search: Sear
 
     reach = frame.slack  # how far any band lies from the main diagonal
     for row in rows:
-        reach = min(reach + abs(shift_of(row)), frame.slack + MAX_LENGTH)
+        reach = min(reach + abs(shift_of(row)), frame.slack + SHORT_LENGTH)
     size, origin = height + 2 * reach + 1, frame.start - frame.margin - reach
     letters, units, copies = np.empty((3, size), np.uint8)
     priced = np.empty((size, banded.HAPLOTYPE_PLANES, LANES), np.int16)
@@ -220,7 +220,9 @@ def realign(pileup: Pileup, pile: Pile, rows: Array, nearby: Array, search: Sear
         if scored == fit.haplotypes:
             break
         if frame.longest >= LONG_SHIFT:
-            mark_crossings(pileup.alignments, pile, rows, frame, members, scored)
+            place_members(pileup.alignments, pile, rows, frame, members, scored)
+            core = frame.core_start, frame.core_end
+            mark_crossings(pileup.alignments, pile, rows, core, members, scored)
         fit = fit_members(pile, reads, members, scored, (search.leaders, search.leader_gain))
         offered = offer_neighbours(pile, fit, len(rows))
     return fit

@@ -22,6 +22,7 @@ REALIGNED = 8
 MARKER = 16  # tells its locus's two likeliest haplotypes apart; `link` phases it
 IMPUTED = 32  # set by `call`: its prior is from the haplotypes that the sample copies
 MIGRATED = 64  # from version 1, so its locus has likelihoods of pairs and no classes
+ASSEMBLED = 128  # its locus's haplotypes were built from the reads
 GENOTYPED = CANDIDATE | KNOWN | REQUESTED
 
 ROW = np.dtype(
@@ -35,6 +36,9 @@ ROW = np.dtype(
         ("classes", np.int32),  # how many its locus has
         ("first_class", np.int32),
         ("first_cost", np.int32),  # or, if MIGRATED, its first pair
+        ("first_vote", np.int32),  # a marker's, until it is linked
+        ("votes", np.int32),
+        ("misfits", np.int32),  # the locus's fragments that its likeliest pair does not explain
         ("depth", np.int32),  # fragments over the allele
         ("aligned_depth", np.int32),  # the same, and those with the allele, before realignment
         ("aligned_count", np.int32),
@@ -44,8 +48,11 @@ ROW = np.dtype(
         ("alt_on_forward", np.int32),
         ("rate", np.float32),  # of heterozygotes for such an allele in people, by its repeat alone
         ("link", np.int16),  # Phred odds that it is in cis with the marker before it
-        ("repeat_length", np.uint8),  # of the tandem repeat that an indel changes, in bases
+        ("repeat_length", np.int16),  # of the tandem repeat that an indel changes, in bases
+        ("span", np.int16),  # the bases over which a locus of unlike lengths took its reads
+        ("read_length", np.int16),  # their mean; 0 unless a longer haplotype gives more of them
         ("repeat_unit", np.uint8),
+        ("is_unspanned", np.bool_),  # it lengthens a repeat that no read with it crosses
         ("stutter_cost", np.uint8),  # of a read showing an indel by error
         ("alt_quality", np.uint8),  # means over the fragments with the allele
         ("alt_mapping_quality", np.uint8),

@@ -1,19 +1,16 @@
-"""What a locus's fragments say of each allele: its counts, and its phase with the locus before."""
+"""What a locus's fragments say of each allele: its counts, and how well they fit."""
 
 import numpy as np
 
 from bcaller.haplotypes.classes import bit, pair_index
 from bcaller.haplotypes.pile import Fit, Pile
-from bcaller.haplotypes.rows import BOTH_STRANDS, KIND_BITS, LINK_DISTANCE, MARKER
+from bcaller.haplotypes.rows import BOTH_STRANDS, KIND_BITS
 from bcaller.native.jit import Array, Record, helper, inline, unsigned
 from bcaller.native.memory import trailing_zeros
 from bcaller.pileup.error_model import MIN_VOTE
 
-_MARKER_ODDS = 20  # a heterozygote must lead both homozygotes by this much to be phased
-_MAX_LINK = 999
 _NO_HAPLOTYPE = 1 << 15  # the cost on an empty set
-# A read's vote on the last marker that it crossed. Positions count from 1, so that 0 is none.
-MARKER_VOTE = np.dtype([("position", np.int32), ("for_allele", np.int32)])
+_MISFIT_COST = 55  # more than one wrong base
 
 
 @helper
@@ -75,7 +72,8 @@ def count_support(pile: Pile, fit: Fit, row: Record, allele: int) -> None:
         qualities += fragment["quality"] * for_alt
         mapping_qualities += fragment["mapping_quality"] * for_alt
         squares += fragment["mapping_quality"] * fragment["mapping_quality"]
-    row["carriers"], row["depth"], row["aligned_count"] = carriers, depth, shown
+    row["carriers"], row["depth"] = carriers, depth
+    row["aligned_count"] += shown
     row["ref_on_forward"], row["alt_on_forward"] = ref_halves // 2, alt_halves // 2
     row["alt_quality"] = qualities // max(supporting, 1)
     row["alt_mapping_quality"] = mapping_qualities // max(supporting, 1)
@@ -83,24 +81,11 @@ def count_support(pile: Pile, fit: Fit, row: Record, allele: int) -> None:
 
 
 @helper
-def link_marker(pile: Pile, fit: Fit, rows: Array, votes: Array, previous: int) -> bool:
-    """If the locus is a clear heterozygote, mark it and phase it with the marker at `previous`."""
-    first, second = fit.pair
-    homozygotes = min(
-        pile.pair_costs[pair_index(first, first)], pile.pair_costs[pair_index(second, second)]
-    )
-    if first == second or homozygotes < _MARKER_ODDS:
-        return False
-    allele = trailing_zeros(unsigned(pile.masks[first] ^ pile.masks[second]))
-    without, carrier = (second, first) if pile.masks[first] >> allele & 1 else (first, second)
-    position, link = rows[0]["position"], 0
-    for index in range(fit.fragments):
-        earlier, cap = votes[pile.fragments[index]["read"]], pile.fragments[index]["cap"]
-        vote = min(pile.costs[index, without], cap) - min(pile.costs[index, carrier], cap)
-        if earlier["position"] == previous + 1 and position - previous <= LINK_DISTANCE:
-            strength = min(abs(vote), abs(earlier["for_allele"]))
-            link += strength if vote * earlier["for_allele"] > 0 else -strength
-        earlier["position"], earlier["for_allele"] = position + 1, vote
-    rows[allele]["flags"] |= MARKER
-    rows[allele]["link"] = max(min(link, _MAX_LINK), -_MAX_LINK)
-    return True
+def count_misfits(pile: Pile, fit: Fit, rows: Array) -> None:
+    """The fragments that the likeliest pair of haplotypes leaves unexplained."""
+    count = 0
+    for index in range(unsigned(fit.fragments)):
+        beyond_best = min(pile.costs[index, fit.pair[0]], pile.costs[index, fit.pair[1]])
+        count += pile.fragments[index]["misfit"] + beyond_best >= _MISFIT_COST
+    for row in rows:
+        row["misfits"] = count

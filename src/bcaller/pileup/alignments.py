@@ -6,7 +6,7 @@ import numpy as np
 
 from bcaller.formats.bam import records as bam
 from bcaller.formats.bam.merging import FILE_NUMBER_AT
-from bcaller.formats.genome.alleles import MAX_LENGTH
+from bcaller.formats.genome.alleles import SHORT_LENGTH
 from bcaller.formats.genome.reference import N
 from bcaller.formats.tables.hashing import hash_bytes, table_size
 from bcaller.native.jit import Array, Record, helper, inline, kernel, signed, unsigned
@@ -70,9 +70,15 @@ READ = np.dtype(
     ],
     align=True,
 )
-# Bases aligned one to one. `joined`: only a small indel parts it from the segment before.
-SEGMENT = np.dtype(
-    [("start", np.int32), ("end", np.int32), ("query", np.int32), ("joined", np.bool_)], align=True
+SEGMENT = np.dtype(  # bases aligned one to one
+    [
+        ("start", np.int32),
+        ("end", np.int32),
+        ("query", np.int32),
+        ("joined", np.bool_),  # only a short indel parts it from the segment before
+        ("after_long_gap", np.bool_),  # a longer one does; neither holds after an intron
+    ],
+    align=True,
 )
 
 
@@ -136,6 +142,29 @@ def inner_query_at(segments: Array, read: Record, position: int) -> int:
 def inner_part(segment: Record, read: Record) -> tuple[int, int]:
     """A segment's start and end within its read's inner span. They may cross."""
     return max(segment["start"], read["inner_start"]), min(segment["end"], read["inner_end"])
+
+
+@inline
+def own_clips(segments: Array, read: Record) -> tuple[int, int]:
+    """The bases clipped before and after it, unless they lie past a primer or are adapter."""
+    first, last = (
+        segments[unsigned(read["first_segment"])],
+        segments[unsigned(read["end_segment"] - 1)],
+    )
+    before, after = (
+        signed(first["query"]),
+        read["length"] - last["query"] - last["end"] + last["start"],
+    )
+    if not before + after:
+        return 0, 0
+    is_reverse = read["kind"] & 1 == 1
+    past_start = read["inner_start"] > read["start"] or (
+        is_reverse and read["start"] <= read["fragment_start"]
+    )
+    past_end = read["inner_end"] < read["end"] or (
+        not is_reverse and read["end"] >= read["fragment_end"]
+    )
+    return before * (not past_start), after * (not past_end)
 
 
 @inline
@@ -230,10 +259,12 @@ def _decode_cigar(data: Array, record: Record, segments: Array, first: int) -> i
             if gapped:
                 segment = segments[count]
                 segment["start"], segment["query"], segment["joined"] = position, query, False
+                segment["after_long_gap"] = False
                 if not spliced:
                     before = segments[count - 1]
                     inserted = query - before["query"] - (before["end"] - before["start"])
-                    segment["joined"] = max(position - before["end"], inserted) <= MAX_LENGTH
+                    segment["joined"] = max(position - before["end"], inserted) <= SHORT_LENGTH
+                    segment["after_long_gap"] = not segment["joined"]
                 count += 1
             segments[count - 1]["end"] = position + size
             gapped = spliced = False

@@ -10,6 +10,7 @@ from bcaller.pileup.repeats import MAX_COPIES, MAX_UNIT
 
 MIN_VOTE = 3  # a fragment counts for an allele if it prefers it by this much
 MAX_FRAGMENT_COST = 50  # no one fragment is trusted further: it may be a chimera or a PCR error
+TYPICAL_COST = 32  # of a matching base, on a haplotype that lacks it
 
 # What a fragment says at most, by its mapping quality.
 MAPPING_CAPS = np.minimum(np.arange(BEST_MAPPING_QUALITY + 1) + 2, MAX_FRAGMENT_COST)

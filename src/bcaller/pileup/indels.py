@@ -4,8 +4,8 @@ import numpy as np
 
 from bcaller.formats.genome.alleles import (
     ALLELE_FIELDS,
-    MAX_LENGTH,
-    MAX_SHIFT,
+    SHORT_LENGTH,
+    SHORT_SHIFT,
     repeat_end,
     set_allele,
 )
@@ -18,10 +18,10 @@ from bcaller.pileup.primers import hidden_after, hidden_before
 EVENT = np.dtype([*ALLELE_FIELDS, ("clipped", np.bool_), ("read", np.int32)], align=True)
 
 _SEED = 10  # bases of a clip that must match the reference exactly, somewhere near
-MAX_CLIP = MAX_LENGTH + 3 * _SEED  # bases of a clip that are looked at
+MAX_CLIP = SHORT_LENGTH + 3 * _SEED  # bases of a clip that are looked at
 _OVERRUN = 12  # an aligner may run this far past an indel before it clips
-_GOOD_QUALITY = 15
-EDGE = MAX_SHIFT + MAX_LENGTH + MAX_CLIP  # events this near the columns' ends are not found
+GOOD_QUALITY = 15
+EDGE = SHORT_SHIFT + SHORT_LENGTH + MAX_CLIP  # events this near the columns' ends are not found
 
 
 @inline
@@ -48,7 +48,7 @@ def _add(
 @inline
 def _differs(columns: Columns, data: Array, read: Record, query: int, position: int) -> int:
     wrong = base_at(data, read, query) != columns.bases[position - columns.origin]
-    return int(wrong and quality_at(data, read, query) >= _GOOD_QUALITY)
+    return int(wrong and quality_at(data, read, query) >= GOOD_QUALITY)
 
 
 @helper
@@ -69,21 +69,21 @@ def _rescue_clip(
     position = segment["end"] if step > 0 else segment["start"] - 1  # where the clip would begin
     query = segment["query"] + (aligned if step > 0 else -1)
     clipped = min(read["length"] - query if step > 0 else query + 1, MAX_CLIP)
-    while clipped >= _SEED and quality_at(data, read, query + step * (clipped - 1)) < _GOOD_QUALITY:
+    while clipped >= _SEED and quality_at(data, read, query + step * (clipped - 1)) < GOOD_QUALITY:
         clipped -= 1
     if clipped < _SEED or not EDGE <= position - columns.origin < len(columns.bases) - EDGE:
         return False
     seed, mask, back = 0, (1 << 3 * _SEED) - 1, min(_OVERRUN, aligned - 1)
     for index in range(clipped - _SEED, clipped):
         seed = seed << 3 | base_at(data, read, query + step * index)
-    gained, window = MAX_LENGTH + 1, 0  # gained: read bases over reference bases, nearest to 0
-    most = min(MAX_LENGTH, clipped - _SEED + back)
-    for index in range(clipped - _SEED - most, clipped + MAX_LENGTH):
+    gained, window = SHORT_LENGTH + 1, 0  # gained: read bases over reference bases, nearest to 0
+    most = min(SHORT_LENGTH, clipped - _SEED + back)
+    for index in range(clipped - _SEED - most, clipped + SHORT_LENGTH):
         window = (window << 3 | columns.bases[position + step * index - columns.origin]) & mask
         change = clipped - 1 - index
         if window == seed and change <= most and abs(change) < abs(gained):
             gained = change
-    if gained == 0 or gained > MAX_LENGTH:
+    if gained == 0 or gained > SHORT_LENGTH:
         return False
     # Slide the break outwards: bases before it stay on the old diagonal, the rest take the new.
     inserted, wrong = max(gained, 0), 0
@@ -145,7 +145,7 @@ def _find(events: Array, alignments: Alignments, columns: Columns, scratch: Arra
 def find_indels(alignments: Alignments, columns: Columns) -> Array:
     """Left-aligned events in read order. Each read is told which are its own."""
     events = np.empty(len(alignments.segments) + len(alignments.reads), EVENT)
-    return events[: _find(events, alignments, columns, np.empty(MAX_LENGTH, np.uint8))]
+    return events[: _find(events, alignments, columns, np.empty(SHORT_LENGTH, np.uint8))]
 
 
 @inline

@@ -9,6 +9,7 @@ from bcaller.native.jit import Array, Record, helper, inline, signed, unsigned
 SNP_RATE = 1e-3 / 3  # how often a person is heterozygous for a given SNP
 MAX_UNIT = 6
 MAX_LOOKALIKE, MAX_EXTENT = 60, 192
+_LONGEST_UNIT = 255  # that a row holds
 MAX_COPIES = 24  # longer repeats are classed with these
 
 
@@ -136,6 +137,6 @@ def describe_repeats(rows: Array, bases: Array, origin: int) -> None:
     for row in rows:
         row["rate"] = SNP_RATE
         if not is_snp(row):
-            row["repeat_unit"] = _repeat_unit(row, bases, origin)
+            row["repeat_unit"] = min(_repeat_unit(row, bases, origin), _LONGEST_UNIT)
             row["repeat_length"] = repeat_end(row, bases, origin) - row["position"]
             row["rate"] = _indel_rate(row)

@@ -31,7 +31,7 @@ QUALITY_CLASS = np.searchsorted(QUALITY_EDGES, np.arange(MAX_BASE_QUALITY + 1), 
 
 ALLELE_NOTES = [
     ("rate", np.float32),  # as in `haplotypes.rows`
-    ("repeat_length", np.uint8),
+    ("repeat_length", np.int16),
     ("repeat_unit", np.uint8),
 ]
 INDEL = np.dtype(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.formats.genome.alleles import ALLELE_FIELDS, MAX_LENGTH, repeat_end, vcf_positions
+from bcaller.formats.genome.alleles import ALLELE_FIELDS, SHORT_LENGTH, repeat_end, vcf_positions
 from bcaller.formats.genome.reference import N
 from bcaller.formats.tables.records import take
 from bcaller.native.jit import Array, Record, allocating, helper, inline, kernel, signed, unsigned
@@ -28,7 +28,7 @@ from bcaller.pileup.tallies import (
 )
 from bcaller.pileup.windows import Pileup
 
-_REACH = MAX_LENGTH + 32  # a read's clip may show an indel this far from its aligned bases
+_REACH = SHORT_LENGTH + 32  # a read's clip may show an indel this far from its aligned bases
 NEAR = 10  # bases from an end or an indel, within which aligners misplace bases
 ANCHOR = 8  # a read must pass an indel's repeat by this much on each side to vote on it
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bcaller.formats.bam.record_stream import BATCH_BYTES, RecordStream
-from bcaller.formats.genome.alleles import MAX_LENGTH, MAX_SHIFT
+from bcaller.formats.genome.alleles import MAX_DELETED, SHORT_LENGTH, SHORT_SHIFT
 from bcaller.formats.genome.regions import Regions, Span
+from bcaller.formats.tables.records import take
 from bcaller.native.jit import Array
-from bcaller.pileup.alignments import OUTCOMES, Alignments, select_reads
+from bcaller.pileup.alignments import OUTCOMES, UNMAPPED, Alignments, select_reads
 from bcaller.pileup.blocks import GRID
 from bcaller.pileup.columns import Columns, scan
 from bcaller.pileup.error_model import ErrorModel
@@ -19,7 +20,7 @@ from bcaller.pileup.indels import EDGE, MAX_CLIP, find_indels
 SEEK_DISTANCE = 20_000  # reading on is cheaper than seeking, up to about one bin of the index
 # A read bears on a position this far from its aligned bases: by an indel in its clip, which may
 # then be shifted left through a repeat.
-_READ_BEFORE, _READ_AFTER = MAX_CLIP + MAX_LENGTH, MAX_CLIP + MAX_LENGTH + MAX_SHIFT
+_READ_BEFORE, _READ_AFTER = MAX_CLIP + SHORT_LENGTH, MAX_CLIP + SHORT_LENGTH + SHORT_SHIFT
 # Deep reads are held until a window is long beside its margins, which the next one piles up again.
 _WORTHWHILE_WINDOW, _WORTHWHILE_BYTES = 12 * GRID, 1 << 25
 
@@ -31,6 +32,7 @@ class Pileup(NamedTuple):
     columns: Columns
     events: Array  # the reads' indels
     model: ErrorModel
+    unmapped: Array  # the records of unmapped reads, which lie with their mates
 
 
 class Window(NamedTuple):
@@ -69,10 +71,11 @@ def windows(
         stream = reads.stream(needed, layout.batch_bytes)
         for span, records in _cut(stream, stretch, regions, (before, after), layout):
             alignments, outcomes = select_reads(stream.data, records, selection)
-            origin, end = span.start - before - EDGE, span.end + after + EDGE
+            origin, end = span.start - before - EDGE, span.end + after + EDGE + MAX_DELETED
             bases = reads.reference.fetch(span.contig, origin, end + (end - origin) % 2)
             columns = scan(alignments, bases, origin, model)
-            pileup = Pileup(alignments, columns, find_indels(alignments, columns), model)
+            events, unmapped = find_indels(alignments, columns), take(records, outcomes == UNMAPPED)
+            pileup = Pileup(alignments, columns, events, model, unmapped)
             yield Window(span, pileup, records, outcomes)
             del alignments, pileup  # before the next ones are made
 

@@ -18,6 +18,7 @@ from bcaller.formats.genome.alleles import (
     WRONG_REF,
     normalize,
     snp_key,
+    words_of,
 )
 from bcaller.formats.genome.reference import Reference
 from bcaller.formats.genome.regions import Regions
@@ -202,11 +203,12 @@ def _as_snps(reference: Reference, contig: int, blocks: Array) -> tuple[Array, A
     """Split substitutions of several bases into a SNP at each change, and tell each one's row."""
     block, offsets = runs(blocks["deleted"].astype(np.int64))
     snps = blocks.take(block)
-    words = np.where(offsets < 32, snps["low_bases"], snps["high_bases"])
+    words = words_of(blocks)[block, offsets // 32]
     bases = (words >> (offsets % 32 * 2).astype(np.uint64)).astype(np.int64) & 3
     positions = snps["position"] + offsets
     snps["key"], snps["position"] = snp_key(positions, bases), positions
     snps["low_bases"], snps["high_bases"], snps["deleted"], snps["inserted"] = bases, 0, 1, 1
+    snps["more_bases"] = 0
     origin = int(positions.min())
     original = reference.fetch(contig, origin, int(positions.max()) + 1)[positions - origin]
     return snps.compress(bases != original), block[bases != original]

@@ -20,7 +20,7 @@ from bcaller.prior.coverage import USUAL_HETEROZYGOSITY, Coverage, completeness,
 from bcaller.prior.table import TableReader
 
 FORMAT = "bcaller-prior"
-VERSION = 1
+VERSION = 2
 RATE_FLOOR = 1.1e-8
 DEFAULT_HETEROZYGOSITY, DEFAULT_NOVELTY = 1e-3, 0.05
 
@@ -38,7 +38,7 @@ WINDOW_COLUMNS = {"start": "<i4"} | {
 
 _STRETCH, _STRETCHES_KEPT = 1 << 18, 32  # coverage is judged on a fixed grid, whatever the shard
 _SITE = np.dtype(
-    [("key", "<i8"), ("position", "<i4"), ("deleted", "u1"), ("inserted", "u1")]
+    [("key", "<i8"), ("position", "<i4"), ("deleted", "<i2"), ("inserted", "<i2")]
     + [(name, ENTRY_COLUMNS[name]) for name in ("basis", "count", "total")],
     align=True,
 )

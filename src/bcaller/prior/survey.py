@@ -22,7 +22,7 @@ _GAP_SPACINGS, _SHORTEST_GAP = 50, 1000
 _RARER_SHARE = 0.25
 _MOST_COPIES = 4096
 _SITE = np.dtype(
-    [("position", "<i4"), ("deleted", "u1"), ("inserted", "u1"), ("low_bases", "<u8")]
+    [("position", "<i4"), ("deleted", "<i2"), ("inserted", "<i2"), ("low_bases", "<u8")]
     + [(name, ENTRY_COLUMNS[name]) for name in ("basis", "count", "total")],
     align=True,
 )

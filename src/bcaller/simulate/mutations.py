@@ -4,7 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bcaller.formats.genome.alleles import ALLELE, MAX_SHIFT, repeat_end, set_allele, vcf_positions
+from bcaller.formats.genome.alleles import (
+    ALLELE,
+    SHORT_SHIFT,
+    repeat_end,
+    set_allele,
+    vcf_positions,
+)
 from bcaller.formats.genome.reference import N, Reference
 from bcaller.formats.genome.regions import Span
 from bcaller.native.jit import Array, kernel
@@ -21,7 +27,7 @@ LONGEST_INDEL = 50
 
 _SIZES = np.arange(1, LONGEST_INDEL + 1)
 _SIZE_SHARES = _SIZES**-1.7 / (_SIZES**-1.7).sum()
-_MARGIN = 2 * MAX_SHIFT + LONGEST_INDEL
+_MARGIN = 2 * SHORT_SHIFT + LONGEST_INDEL
 
 
 # Each kind of mutation gives offsets, bases deleted, bases inserted, and a row of those bases.
@@ -85,7 +91,7 @@ def draw_mutations(
     bases = reference.fetch(span.contig, origin, span.end + _MARGIN)
     drawn = [kind(random, bases, scale) for kind in kinds]
     offsets, deleted, inserted, letters = map(np.concatenate, zip(*drawn, strict=True))
-    inside = (offsets > MAX_SHIFT) & (offsets + deleted < len(bases))
+    inside = (offsets > SHORT_SHIFT) & (offsets + deleted < len(bases))
     columns = (column[inside] for column in (offsets + origin, deleted, inserted, letters))
     alleles = np.zeros(inside.sum(), ALLELE)
     ends = _left_align(alleles, bases, origin, *columns)
@@ -113,6 +119,6 @@ def _left_align(
     for row in range(len(alleles)):
         allele, new = alleles[row], letters[row][: inserted[row]]
         usable = set_allele(allele, bases, origin, positions[row], deleted[row], new)
-        if usable and positions[row] - allele["position"] < MAX_SHIFT:
+        if usable and positions[row] - allele["position"] < SHORT_SHIFT:
             ends[row] = repeat_end(allele, bases, origin)
     return ends

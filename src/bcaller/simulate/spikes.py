@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bcaller.errors import InputError
-from bcaller.formats.genome.alleles import ALLELE, ALLELE_FIELDS, MAX_SHIFT
+from bcaller.formats.genome.alleles import ALLELE, ALLELE_FIELDS, SHORT_SHIFT
 from bcaller.formats.genome.reference import Reference
 from bcaller.formats.genome.regions import Regions, Span
 from bcaller.formats.tables.text import concat, numerals
@@ -86,7 +86,7 @@ class Spikes:
         blocked = np.ones(stretch.end - stretch.start + 1, np.bool_)
         for _, start, end in allowed - stretch.start:
             blocked[start:end] = False
-        blocked[: MAX_SHIFT + LONGEST_INDEL] = True
+        blocked[: SHORT_SHIFT + LONGEST_INDEL] = True
         for start, size in germline[["position", "deleted"]].tolist():
             blocked[start - stretch.start : start - stretch.start + size + CLEARANCE] = True
         before = np.concatenate([[0], np.cumsum(blocked)])

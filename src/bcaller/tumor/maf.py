@@ -12,7 +12,7 @@ import numpy as np
 from bcaller.errors import InputError
 from bcaller.formats.genome import alleles as allele_format
 from bcaller.formats.genome.reference import BASES, Reference
-from bcaller.formats.genome.scattered import normalize_all, windows
+from bcaller.formats.genome.scattered import normalize_short, windows
 from bcaller.formats.tables.frames import Block, Table, strings
 from bcaller.formats.tables.rows import one_spelling
 from bcaller.formats.tables.text import Text, concat, stack
@@ -89,7 +89,9 @@ def _alleles(
     positions = starts - 1 - (alts.lengths == 0)
     letters = Text.of(BASES)[windows(reference, contig, positions, 1)[:, 0]]
     anchors = letters.only((refs.lengths == 0) | (alts.lengths == 0))
-    return normalize_all(reference, contig, positions, concat(anchors, refs), concat(anchors, alts))
+    return normalize_short(
+        reference, contig, positions, concat(anchors, refs), concat(anchors, alts)
+    )
 
 
 def _rows(path: Path, reference: Reference, coding_only: bool) -> Iterator[_Rows]:

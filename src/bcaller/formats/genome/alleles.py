@@ -12,16 +12,19 @@ from bcaller.formats.genome.reference import BASES, N, Reference, encode
 from bcaller.formats.tables.text import Text, concat
 from bcaller.native.jit import Array, helper, inline, kernel, signed
 
-MAX_LENGTH = 64  # of either side of an allele; two words hold its bases
-MAX_SHIFT = 128  # how far an indel is followed through a repeat
+MAX_DELETED, MAX_INSERTED = 1000, 384  # the latter holds an Alu
+SHORT_LENGTH = 64  # of either side of nearly every allele; two words hold its bases
+SHORT_SHIFT, MAX_SHIFT = 128, 512  # how far a short indel, and any, is followed through a repeat
+MORE_WORDS = (MAX_INSERTED - SHORT_LENGTH) // 32
 
 ALLELE_FIELDS = [
     ("key", np.int64),
     ("low_bases", np.uint64),  # inserted bases 0-31, two bits each
     ("high_bases", np.uint64),  # and 32-63
+    ("more_bases", (np.uint64, MORE_WORDS)),  # and the rest
     ("position", np.int32),
-    ("deleted", np.uint8),
-    ("inserted", np.uint8),
+    ("deleted", np.int16),
+    ("inserted", np.int16),
 ]
 ALLELE = np.dtype(ALLELE_FIELDS, align=True)
 Allele = Any  # a record of any dtype that has ALLELE_FIELDS
@@ -52,8 +55,21 @@ def allele_end(allele: Allele) -> int:
 
 
 @inline
+def is_long(allele: Allele) -> bool:
+    """Of one allele, or of an array of them."""
+    return (allele["deleted"] > SHORT_LENGTH) | (allele["inserted"] > SHORT_LENGTH)
+
+
+@inline
+def _most_shift(size: int) -> int:
+    return SHORT_SHIFT if size <= SHORT_LENGTH else MAX_SHIFT
+
+
+@inline
 def inserted_base(allele: Allele, index: int) -> int:
     word = allele["low_bases"] if index < 32 else allele["high_bases"]
+    if index >= SHORT_LENGTH:
+        word = allele["more_bases"][(index - SHORT_LENGTH) // 32]
     return int(np.int64(word >> np.uint64(index % 32 * 2))) & 3
 
 
@@ -85,9 +101,28 @@ def first_key(position: int) -> int:
 
 
 @inline
+def _clear_bases(allele: Allele) -> None:
+    allele["low_bases"], allele["high_bases"] = 0, 0
+    for word in range(MORE_WORDS):
+        allele["more_bases"][word] = 0
+
+
+@inline
+def _add_base(allele: Allele, index: int, base: int) -> None:
+    bits = np.uint64(base) << np.uint64(index % 32 * 2)
+    if index < 32:
+        allele["low_bases"] |= bits
+    elif index < SHORT_LENGTH:
+        allele["high_bases"] |= bits
+    else:
+        allele["more_bases"][(index - SHORT_LENGTH) // 32] |= bits
+
+
+@inline
 def set_snp(allele: Allele, position: int, base: int) -> None:
+    _clear_bases(allele)
     allele["key"], allele["position"] = snp_key(position, base), position
-    allele["low_bases"], allele["high_bases"] = base, 0
+    allele["low_bases"] = base
     allele["deleted"], allele["inserted"] = 1, 1
 
 
@@ -96,6 +131,13 @@ def copy_allele(target: Allele, source: Allele) -> None:
     target["key"], target["position"] = source["key"], source["position"]
     target["low_bases"], target["high_bases"] = source["low_bases"], source["high_bases"]
     target["deleted"], target["inserted"] = source["deleted"], source["inserted"]
+    for word in range(MORE_WORDS):
+        target["more_bases"][word] = source["more_bases"][word]
+
+
+@inline
+def _mix(mixed: np.uint64, word: np.uint64) -> np.uint64:
+    return (mixed ^ mixed >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15) + word
 
 
 @inline
@@ -105,9 +147,10 @@ def assign_key(allele: Allele) -> None:
         allele["key"] = snp_key(signed(allele["position"]), inserted_base(allele, 0))
         return
     mixed = np.uint64(allele["deleted"] * 256 + allele["inserted"])
-    for word in (allele["low_bases"], allele["high_bases"], np.uint64(0)):
-        mixed = (mixed ^ mixed >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15) + word
-    code = np.int64(mixed >> np.uint64(64 - _HASH_BITS)) | 1 << _HASH_BITS
+    mixed = _mix(_mix(mixed, allele["low_bases"]), allele["high_bases"])
+    for word in range(MORE_WORDS * (allele["inserted"] > SHORT_LENGTH)):
+        mixed = _mix(mixed, allele["more_bases"][word])
+    code = np.int64(_mix(mixed, np.uint64(0)) >> np.uint64(64 - _HASH_BITS)) | 1 << _HASH_BITS
     allele["key"] = (
         np.int64(allele["position"]) << 32 | code | (not is_indel(allele)) * _SUBSTITUTION
     )
@@ -119,28 +162,27 @@ def set_allele(
 ) -> bool:
     """Fill `allele`, shifting a pure indel left through `bases`, which start at `origin`.
 
-    Neither side may be longer than MAX_LENGTH. Returns False if it would insert an N.
+    It must be within MAX_DELETED and MAX_INSERTED. Returns False if it would insert an N.
     """
     length, shift = len(inserted), 0
     if deleted == 0 or length == 0:
         before = position - origin - 1
-        while shift < min(MAX_SHIFT, before + 1) and bases[before - shift] != N:
+        most = min(_most_shift(deleted + length), before + 1)
+        while shift < most and bases[before - shift] != N:
             from_end = length - 1 - shift
             last = inserted[from_end] if from_end >= 0 else bases[before + deleted + from_end + 1]
             if last != bases[before - shift]:
                 break
             shift += 1
-    low, high = np.uint64(0), np.uint64(0)
+    _clear_bases(allele)
     for index in range(length):
         base = (
             inserted[index - shift] if index >= shift else bases[position - origin - shift + index]
         )
         if base == N:
             return False
-        bits = np.uint64(base) << np.uint64(index % 32 * 2)
-        low, high = (low | bits, high) if index < 32 else (low, high | bits)
+        _add_base(allele, index, base)
     allele["position"], allele["deleted"], allele["inserted"] = position - shift, deleted, length
-    allele["low_bases"], allele["high_bases"] = low, high
     assign_key(allele)
     return True
 
@@ -149,8 +191,8 @@ def set_allele(
 def repeat_end(allele: Allele, bases: Array, origin: int) -> int:
     """The end of the stretch in which the allele could be written anywhere."""
     end, length = allele_end(allele), allele["inserted"]
-    shift = 0
-    while is_indel(allele) and shift < MAX_SHIFT and end + shift - origin < len(bases):
+    shift, most = 0, _most_shift(allele["deleted"] + length)
+    while is_indel(allele) and shift < most and end + shift - origin < len(bases):
         if shift < length:
             first = inserted_base(allele, shift)
         else:
@@ -190,7 +232,7 @@ def _normalize(
     bases: Array,
     origin: int,
 ) -> None:
-    inserted = np.empty(MAX_LENGTH, np.uint8)
+    inserted = np.empty(MAX_INSERTED, np.uint8)
     for row in range(len(positions)):
         ref, alt = refs[0][refs[1][row] : refs[2][row]], alts[0][alts[1][row] : alts[2][row]]
         if len(ref):
@@ -229,7 +271,7 @@ def _normalize_one(
         first += 1
     if len(alt) == 0 or max(ref_end, alt_end) == first:  # no change at all
         return SYMBOLIC
-    if max(ref_end, alt_end) - first > MAX_LENGTH:
+    if ref_end - first > MAX_DELETED or alt_end - first > MAX_INSERTED:
         return TOO_LONG
     for index in range(first, alt_end):
         inserted[index - first] = _CODES[alt[index]]
@@ -237,6 +279,11 @@ def _normalize_one(
         allele, bases, origin, position + first, ref_end - first, inserted[: alt_end - first]
     )
     return USABLE
+
+
+def words_of(alleles: Array) -> Array:
+    """[allele, word]: all the inserted bases."""
+    return np.column_stack([alleles["low_bases"], alleles["high_bases"], alleles["more_bases"]])
 
 
 def plain(records: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bcaller.formats.genome.alleles import MAX_LENGTH, Allele, inserted_base, is_indel
+from bcaller.formats.genome.alleles import SHORT_LENGTH, Allele, inserted_base, is_indel
 from bcaller.formats.genome.reference import N, Reference
 from bcaller.formats.genome.scattered import by_stretch
 from bcaller.native.jit import Array, helper, kernel, signed
@@ -29,7 +29,7 @@ _ONE_BASE, _REPEATS, _MICROHOMOLOGY = map(
     CHANNELS.index, ("DEL:C:1:0", "DEL:repeats:2:0", "DEL:MH:2:1")
 )
 _A, _C, _G, _T = range(4)
-_REACH = (_MOST + 1) * MAX_LENGTH
+_REACH = (_MOST + 1) * SHORT_LENGTH
 
 
 def find_channels(reference: Reference, contig: int, alleles: Array) -> tuple[Array, Array]:

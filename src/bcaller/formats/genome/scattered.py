@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bcaller.formats.genome.alleles import ALLELE, normalize
+from bcaller.formats.genome.alleles import ALLELE, TOO_LONG, is_long, normalize
 from bcaller.formats.genome.reference import Reference
 from bcaller.formats.tables.text import Text
 from bcaller.native.jit import Array
@@ -18,6 +18,15 @@ def by_stretch(positions: Array) -> list[Array]:
     ordered = positions[order]
     edges = np.flatnonzero((np.diff(ordered // _STRETCH) > 0) | (np.diff(ordered) > _GAP)) + 1
     return [np.sort(rows) for rows in np.split(order, edges)] if len(order) else []
+
+
+def normalize_short(
+    reference: Reference, contig: int, positions: Array, refs: Text, alts: Text
+) -> tuple[Array, Array]:
+    """For the tools whose models know no allele over SHORT_LENGTH."""
+    alleles, status = normalize_all(reference, contig, positions, refs, alts)
+    status[is_long(alleles)] = TOO_LONG
+    return alleles, status
 
 
 def windows(reference: Reference, contig: int, starts: Array, width: int) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bcaller.formats.genome.alleles import ALLELE_FIELDS, MAX_LENGTH, MAX_SHIFT, snp_key
+from bcaller.formats.genome.alleles import ALLELE_FIELDS, MAX_DELETED, MAX_SHIFT, snp_key
 from bcaller.formats.genome.reference import N, Reference
 from bcaller.formats.tables.records import joined, take
 from bcaller.haplotypes.rows import UNKNOWN_MAPPING_QUALITY
@@ -76,7 +76,7 @@ def described(reference: Reference, contig: int, alleles: Array) -> Array:
     rows = unobserved_like(alleles)
     if len(rows):
         origin, last = int(rows["position"].min()), int(rows["position"].max())
-        _describe(rows, reference.fetch(contig, origin, last + MAX_LENGTH + MAX_SHIFT + 1), origin)
+        _describe(rows, reference.fetch(contig, origin, last + MAX_DELETED + MAX_SHIFT + 1), origin)
     return rows
 
 

@@ -13,6 +13,7 @@ from bcaller.models.fields import (
     MIXTURE,
     NO_GENOTYPE,
     PASS,
+    UNKNOWN_LENGTH,
     phred,
 )
 from bcaller.models.genotype.genotypes import Genotypes
@@ -44,6 +45,8 @@ def _own_filters(sites: Sites, genotypes: Genotypes, own: SiteCalls) -> Array:
     is_present = (own.calls["ploidy"] > 2) & (own.calls["reference"] < _DOUBTED)
     is_sure = is_carried & ((own.calls["wrong"] < 0.5) | is_present)
     filters[is_carried & ~is_sure] = AMBIGUOUS
+    is_unspanned = genotypes.rows["is_unspanned"][own.rows[own.rows >= 0]]
+    filters[owners[is_unspanned & (calls["copies"] > 0)]] = UNKNOWN_LENGTH
     filters[owners[(calls["mixed"] > 0.5) & ~is_sure[owners]]] = MIXTURE
     return filters
 
@@ -57,7 +60,13 @@ def annotate(
     """A site passes if any sample's ALT call is probably right, or if nothing is amiss in any."""
     own_filters = [_own_filters(sites, *each) for each in zip(genotypes, calls, strict=True)]
     filters, priors = np.full(len(sites), NO_GENOTYPE), np.full(len(sites.alleles), np.nan)
-    for reason in (PASS, *_ARTEFACT_FILTERS, AMBIGUOUS, MIXTURE):  # the last that applies
+    for reason in (
+        PASS,
+        *_ARTEFACT_FILTERS,
+        AMBIGUOUS,
+        UNKNOWN_LENGTH,
+        MIXTURE,
+    ):  # the last that applies
         filters[np.any(np.array(own_filters) == reason, axis=0)] = reason
     for sample, own, reasons in zip(samples, calls, own_filters, strict=True):
         filters[(reasons == PASS) & carries_alt(sites, own)] = PASS

@@ -6,12 +6,12 @@ from bcaller.formats.genome.reference import BASES, Reference
 from bcaller.formats.genome.regions import Regions
 from bcaller.formats.tables.text import Text, concat, numerals, stack, where
 from bcaller.formats.vcf.sites import Sites, spread
-from bcaller.haplotypes.loci import TYPICAL_COST
 from bcaller.models.fields import MAX_GQ
 from bcaller.models.genotype.site_calls import HETEROZYGOUS_COST, dilution_cost
 from bcaller.models.ploidy import Ploidy
 from bcaller.native.jit import Array
 from bcaller.pileup.blocks import GRID, block_at
+from bcaller.pileup.error_model import TYPICAL_COST
 
 
 def site_regions(contig: int, sites: Sites) -> Regions:

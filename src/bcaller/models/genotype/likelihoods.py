@@ -54,6 +54,7 @@ _UNCONFINED = np.isin(ARTEFACTS, [each.name for each in HYPOTHESES if each.fragm
 NOTE = np.dtype(
     [
         ("first_genotype", np.int64),  # of its locus
+        ("pair", np.int8, 2),  # in a diploid, its locus's likeliest haplotypes
         ("artefact", np.uint8),  # the likeliest, as an index into ARTEFACTS
         ("is_minor", np.bool_),  # in a haploid, shown by far more fragments than errors explain
         ("may_be_mixed", np.bool_),  # and neither stutter nor an artefact of some fragments
@@ -140,16 +141,46 @@ def _keep_haplotypes(rows: Array, classes: Classes, count: int, scratch: _Scratc
 
 
 @helper
-def _cost_genotypes(classes: Classes, costs: Array, members: Array, best: Array) -> None:
+def _exposure(rows: Array, members: Array) -> float:
+    """The mean number of places on a genotype's haplotypes where one of the reads could begin."""
+    places = 0
+    for haplotype in members:
+        length = signed(rows[0]["span"])
+        for row in rows:
+            length += (row["inserted"] - row["deleted"]) * carries(row, haplotype)
+        places += rows[0]["read_length"] + max(length, 0)
+    return places / len(members)
+
+
+@helper
+def _exposure_cost(rows: Array, classes: Classes, members: Array) -> float:
+    """A longer haplotype gives more reads, so that any one of them is less likely.
+
+    That tells a heterozygous duplication from a homozygous one where no read shows the reference.
+    """
+    if not rows[0]["read_length"]:
+        return 0.0
+    fragments = 0
+    for index in range(len(classes.table)):
+        fragments += classes.table[index]["count"]
+    return -PHRED * fragments * np.log(_exposure(rows, members))
+
+
+@helper
+def _cost_genotypes(
+    rows: Array, classes: Classes, costs: Array, members: Array, best: Array
+) -> None:
     """Fill in each genotype's cost over that of the best, and the best's members."""
     if len(members) == 2:
         best[0], best[1] = cost_pairs(classes, costs)
-        return
+        if not rows[0]["read_length"]:
+            return
     least = np.inf
     first_genotype(members)
     for genotype in range(len(costs)):
-        cost = 0.0
-        for index in range(len(classes.table)):
+        cost = costs[genotype] if len(members) == 2 else 0.0
+        cost += _exposure_cost(rows, classes, members)
+        for index in range(len(classes.table) * (len(members) != 2)):
             likelihood = 0.0
             for haplotype in members:
                 likelihood += PROBABILITIES[cost_on(classes, index, haplotype)]
@@ -236,14 +267,15 @@ def _allow_for_two(locus: _Locus, pair: tuple[int, int], ploidy: int, scratch: _
         for place in range(ploidy):
             members[place] = pair[0] if place < ploidy - copies else pair[1]
         own = costs[genotype_index(members)]
+        exposure = _exposure_cost(locus.rows, locus.classes, members)
         if copies == 0:
-            base, own[ROBUST] = own[PLAIN], own[PLAIN] + on_first.cost
+            base, own[ROBUST] = own[PLAIN] - exposure, own[PLAIN] + on_first.cost
         elif copies == ploidy:
             own[ROBUST] = own[PLAIN] + on_second.cost
         elif ploidy == 2:
-            own[ROBUST] = base + balance_cost(curve, BALANCES)
+            own[ROBUST] = base + exposure + balance_cost(curve, BALANCES)
         else:
-            strayed = base + balance_cost(curve, scratch.dosages[ploidy, copies])
+            strayed = base + exposure + balance_cost(curve, scratch.dosages[ploidy, copies])
             own[ROBUST] = either(
                 own[PLAIN] + PHRED * np.log(1 - STRAYING), strayed + PHRED * np.log(STRAYING)
             )
@@ -359,9 +391,11 @@ def _copy_migrated(locus: _Locus, pairs: Array) -> None:
 def _evaluate(locus: _Locus, ploidy: int, scratch: _Scratch) -> None:
     size, plain = listed_ploidy(ploidy), scratch.costs[: len(locus.costs)]
     best = scratch.best[:size]
-    _cost_genotypes(locus.classes, plain, scratch.members[:size], best)
+    _cost_genotypes(locus.rows, locus.classes, plain, scratch.members[:size], best)
     for genotype in range(len(plain)):
         locus.costs[genotype, PLAIN] = locus.costs[genotype, ROBUST] = plain[genotype]
+    for note in locus.notes:
+        note["pair"][0], note["pair"][1] = best[0] * (ploidy == 2), best[1] * (ploidy == 2)
     if ploidy == 1:
         _find_minor_alleles(locus, best, scratch)
     if best[size - 1] != 0:

@@ -11,7 +11,6 @@ from bcaller.evidence.profile import Profile
 from bcaller.evidence.schema import Evidence
 from bcaller.formats.genome.alleles import ALLELE_FIELDS, key_position, key_site, vcf_positions
 from bcaller.formats.genome.regions import Regions, Span
-from bcaller.haplotypes.loci import TYPICAL_COST
 from bcaller.haplotypes.rows import (
     GENOTYPED,
     IMPUTED,
@@ -25,6 +24,7 @@ from bcaller.haplotypes.rows import (
 )
 from bcaller.models.combinations import ways_to_carry
 from bcaller.models.frequencies import Frequencies, Population
+from bcaller.models.genotype import paralogs
 from bcaller.models.genotype.genotypes import Genotypes, genotype
 from bcaller.models.genotype.imputation import impute
 from bcaller.models.genotype.likelihoods import Likelihoods, Tendencies, genotype_likelihoods
@@ -32,6 +32,7 @@ from bcaller.models.genotype.site_calls import HETEROZYGOUS_COST
 from bcaller.models.ploidy import Ploidy
 from bcaller.native.jit import Array
 from bcaller.pileup.blocks import block_at
+from bcaller.pileup.error_model import TYPICAL_COST
 from bcaller.pileup.repeats import SNP_RATE
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ class Preparer:
         requested: Array | None,
     ) -> Sample:
         """The sample in `regions`, less loci that plainly are reference and not asked for."""
-        plain = partial(self._plain, tendencies_of(profile, ploidy, self._span.contig), ploidy)
+        plain = partial(self._plain, profile, ploidy)
         if not (self._prior and len(evidence.blocks) and len(self._panel.alleles)):
             return plain(_what_matters(evidence.within(regions), requested))
         alleles = self._panel.alleles
@@ -114,11 +115,18 @@ class Preparer:
             copied_odds=odds[places[imputed]], sides=sides[places] * imputed
         )
 
-    def _plain(self, tendencies: Tendencies, ploidy: Ploidy, evidence: Evidence) -> Sample:
-        rows = evidence.rows
+    def _plain(self, profile: Profile, ploidy: Ploidy, evidence: Evidence) -> Sample:
+        rows, tendencies = evidence.rows, tendencies_of(profile, ploidy, self._span.contig)
         ploidies = ploidy.at(self._span.contig, key_position(rows["locus"]))
         likelihoods = genotype_likelihoods(evidence, ploidies, tendencies)
         frequencies = self._population.frequencies(rows)
+        if tendencies.duplicated_depth < np.inf and (depth := paralogs.depth_of(profile)):
+            import json
+            import os
+
+            paralogs.allow_for_paralogs(
+                likelihoods, frequencies.rates, depth, paralogs.Constants(**json.loads(os.environ.get("PC", "{}")))
+            )
         return Sample(evidence, likelihoods, frequencies, ploidies, None, np.zeros(len(rows), int))
 
     def _copy(self, sample: Sample, ploidy: Ploidy) -> tuple[Array, Array]:

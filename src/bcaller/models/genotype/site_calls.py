@@ -7,7 +7,6 @@ import numpy as np
 from bcaller.formats.genome.alleles import allele_end
 from bcaller.formats.vcf.sites import UNDER_DELETION, UNUSABLE, Sites
 from bcaller.haplotypes.classes import PHRED, bit
-from bcaller.haplotypes.loci import TYPICAL_COST
 from bcaller.haplotypes.proposals import exclude
 from bcaller.haplotypes.rows import (
     IMPUTED,
@@ -33,6 +32,7 @@ from bcaller.models.genotype.likelihoods import PLAIN
 from bcaller.models.genotype.phase import Phase
 from bcaller.native.jit import Array, Record, allocating, helper, inline, kernel, signed, unsigned
 from bcaller.pileup.blocks import block_at
+from bcaller.pileup.error_model import TYPICAL_COST
 from bcaller.pileup.repeats import clustered
 
 HETEROZYGOUS_COST = 3.0103  # for each fragment that lacks an allele which no read shows
@@ -351,6 +351,9 @@ def _call_site(
     mixed = genotypes.calls[home]["mixed"] if home >= 0 else 0.0
     call["wrong"] += (1 - call["wrong"]) * mixed
     call["reference"] *= 1 - mixed
+    for index in site.rows:
+        if index >= 0 and rows[index]["is_unspanned"] and genotypes.calls[index]["copies"]:
+            call["wrong"] = 1.0
 
 
 @allocating

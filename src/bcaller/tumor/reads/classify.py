@@ -14,7 +14,7 @@ from bcaller.formats.bam import records as bam
 from bcaller.formats.bam.read_groups import choose_sample
 from bcaller.formats.bam.reads import ReadsFile
 from bcaller.formats.bam.whole_reads import INDEX_WINDOW, batches, rows_of
-from bcaller.formats.genome.alleles import MAX_SHIFT
+from bcaller.formats.genome.alleles import SHORT_SHIFT
 from bcaller.formats.genome.reference import Reference
 from bcaller.formats.genome.regions import Regions, Span, select_regions
 from bcaller.formats.genome.scattered import by_stretch
@@ -87,7 +87,7 @@ class _Classifier:
 
     def _masks(self, contig: int, records: Array) -> Masks:
         span = Span(
-            contig, int(records["start"].min()) - MAX_SHIFT - 1, int(records["end"].max()) + 1
+            contig, int(records["start"].min()) - SHORT_SHIFT - 1, int(records["end"].max()) + 1
         )
         keys = self._own.get(contig, np.zeros(0, np.int64))
         keys = keys[slice(*keys.searchsorted([span.start << 32, span.end << 32]))]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.formats.genome.alleles import ALLELE, MAX_LENGTH, set_allele, snp_key
+from bcaller.formats.genome.alleles import ALLELE, SHORT_LENGTH, set_allele, snp_key
 from bcaller.formats.genome.reference import N
 from bcaller.native.jit import Array, Record, helper, inline, kernel, signed
 from bcaller.pileup.alignments import Alignments, base_at, quality_at
@@ -102,12 +102,12 @@ def encode_reads(alignments: Alignments, chosen: Array, masks: Masks) -> Array:
     for index in chosen:
         read = alignments.reads[index]
         longest = max(
-            longest, read["length"] + MAX_LENGTH * (read["end_segment"] - read["first_segment"])
+            longest, read["length"] + SHORT_LENGTH * (read["end_segment"] - read["first_segment"])
         )
     line, allele, added = (
         np.empty(longest, np.uint8),
         np.zeros(1, ALLELE),
-        np.empty(MAX_LENGTH, np.uint8),
+        np.empty(SHORT_LENGTH, np.uint8),
     )
     for row, index in enumerate(chosen):
         read = alignments.reads[index]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.formats.genome.alleles import ALLELE, MAX_LENGTH, inserted_base
+from bcaller.formats.genome.alleles import ALLELE, SHORT_LENGTH, inserted_base, is_long
 from bcaller.formats.genome.reference import Reference
 from bcaller.formats.genome.regions import Span
 from bcaller.formats.genome.scattered import by_stretch, windows
@@ -108,7 +108,9 @@ def _apply(allele: Record, origin: int, shown: Array, extra: Array, sizes: Array
         int(allele["inserted"]),
     )
     end = start + deleted
-    if end >= WIDTH or (added > deleted and (sizes[end] or shown[end] == shown[end - 1] == GAP)):
+    if end >= WIDTH or is_long(allele):
+        return
+    if added > deleted and (sizes[end] or shown[end] == shown[end - 1] == GAP):
         return
     for at in range(start, end):
         if shown[at] >= 0 or (at > start and sizes[at]):
@@ -124,8 +126,8 @@ def _draw(sites: Sites, rows: Array, tumour: Array, offsets: Array, luck: Array)
     reads, drawn = np.empty((len(rows), COLUMNS), np.uint8), 0
     shown, sizes = np.empty(WIDTH, np.int8), np.empty(WIDTH, np.int64)
     extra, line = (
-        np.empty((WIDTH, MAX_LENGTH), np.uint8),
-        np.empty(WIDTH * (MAX_LENGTH + 1), np.uint8),
+        np.empty((WIDTH, SHORT_LENGTH), np.uint8),
+        np.empty(WIDTH * (SHORT_LENGTH + 1), np.uint8),
     )
     for number, row in enumerate(rows):
         mutation = sites.mutations[row]

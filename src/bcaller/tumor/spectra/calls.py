@@ -10,7 +10,7 @@ import numpy as np
 from bcaller.errors import InputError
 from bcaller.formats.genome import alleles as allele_format
 from bcaller.formats.genome.reference import Reference, examples
-from bcaller.formats.genome.scattered import normalize_all
+from bcaller.formats.genome.scattered import normalize_short
 from bcaller.formats.tables.text import Text, concat
 from bcaller.formats.vcf.genotypes import has_flag
 from bcaller.formats.vcf.reader import VcfReader, VcfRecords
@@ -110,7 +110,7 @@ def _mutations(
     if (contig := reference.find(records.contig)) is None:
         raise reference.mismatch([records.contig], vcf.path)
     positions = records.positions[rows[keep]]
-    alleles, status = normalize_all(
+    alleles, status = normalize_short(
         reference, contig, positions, records.refs[rows[keep]], alts[keep]
     )
     if (wrong := status == allele_format.WRONG_REF).any():

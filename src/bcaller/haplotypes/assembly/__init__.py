@@ -1,0 +1,1 @@
+"""Haplotypes built from the reads themselves, where realigning to listed alleles is not enough."""
