@@ -65,6 +65,35 @@ def bcftools_call(reference: Path, output: Path, *reads_and_options: object) -> 
     return run(*bcftools_command(reference, output, *reads_and_options))
 
 
+def haplotype_caller(reference: Path, reads: Path, confident: Path, output: Path) -> Cost:
+    """GATK with its defaults. It needs a plain FASTA with a dictionary, and a read group."""
+    fasta, grouped = output.with_name("ref.fa"), output.with_name("reads.bam")
+    run("bash", "-c", 'gzip -dcf "$0" >"$1"', reference, fasta)
+    run("samtools", "faidx", fasta)
+    run("samtools", "dict", "-o", fasta.with_suffix(".dict"), fasta)
+    if reads.suffix == ".cram":
+        run(
+            "samtools",
+            "addreplacerg",
+            "--reference",
+            fasta,
+            "-r",
+            "ID:1\tSM:S",
+            "-o",
+            grouped,
+            reads,
+        )
+        run("samtools", "index", grouped)
+        reads = grouped
+    cost = run(
+        *(shared() / "bench" / "gatk", "HaplotypeCaller", "-R", fasta, "-I", reads, "-O", output),
+        *("-L", confident, "--interval-padding", 200, "--native-pair-hmm-threads", 1),
+        "--disable-sequence-dictionary-validation",
+    )
+    fasta.unlink()
+    return cost
+
+
 def score(calls: Path, truth: Path, confident: Path, reference: Path) -> dict[str, Any]:
     """Errors by type, from a scorer that shares no code with BCaller."""
     command = [shared() / "bench" / "score", calls, truth, confident, reference]

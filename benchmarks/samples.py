@@ -1,12 +1,31 @@
 """Benchmark inputs with truth: the real sets, and reads that ART and BWA make from real genomes."""
 
+import gzip
 import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
 import pysam
-from harness import BCALLER, bcftools_call, run, score, scratch, shared
+from harness import BCALLER, bcftools_call, haplotype_caller, run, score, scratch, shared
+
+from bcaller.evaluate.run import Options, evaluate
+
+
+class Verdict(NamedTuple):
+    position: int
+    errors: int  # a wrong genotype is a miss and a false call
+    is_wrong: bool | None  # of a call; None if there is none to judge
+    quality: float  # its GQ
+
+
+def _verdict(cells: list[str]) -> Verdict:
+    truth, call = (
+        dict(zip(cells[8].split(":"), each.split(":"), strict=False)) for each in cells[9:]
+    )
+    is_wrong = {"TP": False, "FP": True}.get(call["BD"])
+    quality = float(call.get("GQ", ".").replace(".", "nan"))
+    return Verdict(int(cells[1]), (truth["BD"] == "FN") + bool(is_wrong), is_wrong, quality)
 
 
 class Sample(NamedTuple):
@@ -20,6 +39,26 @@ class Sample(NamedTuple):
         """False calls plus misses, for SNPs and for indels."""
         scores = score(calls, self.truth, self.confident, self.reference)
         return scores["snp"]["errors"], scores["indel"]["errors"]
+
+    def evaluated(self, calls: Path) -> list["Verdict"]:
+        """The truth's records and the calls, compared by haplotype."""
+        folder = calls.with_suffix(".scores")
+        evaluate(self.reference, self.truth, calls, folder, Options(self.confident))
+        with gzip.open(folder / "annotated.vcf.gz", "rt") as lines:
+            return [_verdict(line.rstrip().split("\t")) for line in lines if line[0] != "#"]
+
+    def haplotype_errors(self, calls: Path) -> int:
+        return sum(each.errors for each in self.evaluated(calls))
+
+    def gatk(self) -> tuple[Path, float]:
+        """HaplotypeCaller's unfiltered calls over the confident regions, and its CPU seconds."""
+        folder = scratch("gatk") / self.name
+        output, timing = folder / "calls.vcf.gz", folder / "seconds"
+        if not timing.exists():
+            folder.mkdir(exist_ok=True)
+            cost = haplotype_caller(self.reference, self.reads, self.confident, output)
+            timing.write_text(str(cost.cpu))
+        return output, float(timing.read_text())
 
     def call(self, label: str, *options: object) -> Path:
         output = scratch("calls") / f"{self.name}.{label}.vcf.gz"
@@ -36,10 +75,10 @@ class Sample(NamedTuple):
         return output
 
     def subsampled(self, seed: int, fraction: float) -> "Sample":
-        name = f"{self.name}.{seed}-{fraction:.3f}"
+        name = f"{self.name}.{seed}-{fraction:g}"
         reads = scratch("subsampled") / f"{name}.bam"
         if not reads.with_suffix(".bam.bai").exists():
-            share = f"{seed + fraction:.4f}"
+            share = f"{seed + fraction:.6f}"
             pysam.view("-b", "-s", share, "-o", str(reads), str(self.reads), catch_stdout=False)
             pysam.index(str(reads))
         return self._replace(name=name, reads=reads)
@@ -67,6 +106,24 @@ def made(donor: str, depth: int, seed: int, megabase: int = 1) -> Sample:
         run(shared() / "bench" / "make-sample", donor, depth, seed, folder, DONORS=donors, **bounds)
     files = (folder / each for each in ("reads.bam", "truth.vcf.gz", "confident.bed"))
     return Sample(name, chr20(), *files)
+
+
+def hard(kind: str, seed: int, **region: int) -> Sample:
+    """30x reads of HG002's assembled haplotypes: `mhc` or `repeats`."""
+    name = ".".join(map(str, (kind, seed, *region.values())))
+    folder = scratch("hard") / name
+    if not (folder / "reads.bam.bai").exists():
+        run(shared() / "bench" / "make-hard", kind, seed, folder, **region)
+    files = ("ref.fa", "reads.bam", "truth.vcf.gz", "confident.bed")
+    return Sample(name, *(folder / each for each in files))
+
+
+def panel_prior() -> Path:
+    """The haplotypes that go with the real NovaSeq reads."""
+    sample, prior = real("na12878-novaseq-chr21"), scratch("priors") / "novaseq.haplotypes.h5"
+    panel = sample.truth.with_name("panel.vcf.gz")
+    run(BCALLER, "prior", "-f", sample.reference, "-o", prior, "--haplotypes", panel)
+    return prior
 
 
 def tiled(contigs: int, tiles: int) -> Path:

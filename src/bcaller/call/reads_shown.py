@@ -45,7 +45,7 @@ def reads_at(counter: Counter, contig: int, position: int) -> ReadsShown:
     )
     if window is None:
         return ReadsShown(*[Text.of([])] * len(ReadsShown._fields))
-    (alignments, _, events, _), records = window.pileup, window.records
+    alignments, events, records = window.pileup.alignments, window.pileup.events, window.records
     data, outcomes = alignments.data, window.outcomes
     starts = vcf_positions(events)
     near = (starts - NEAR <= position) & (position <= starts + events["deleted"] + NEAR)

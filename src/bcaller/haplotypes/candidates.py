@@ -42,6 +42,7 @@ _LONG_INDEL, _LONG_INDEL_SHARE = 8, 0.03  # few reads align across these
 _PLAIN_SHIFT = 4  # an indel that slides less far than this is in no repeat
 _UNSHOWN = 0.01  # the support of an allele that is realigned though no read shows it
 _INDEL_GAP = 15  # alleles further than this from an indel are evaluated apart from it
+_MOST_WORK, _ENOUGH_READS = 16_000, 1000
 _CELL, _AGE = 64, 96  # see `cut_long_chains`
 LOCUS_SPAN = _AGE + 2 * _CELL + MAX_EXTENT + MAX_FLANK  # all that decides a locus lies this near
 _NO_KEY, _FAR_BEFORE = np.iinfo(np.int64).max, -(1 << 20)
@@ -58,6 +59,13 @@ class Search(NamedTuple):
     phases: bool = True  # whether loci are linked to their neighbours
     every_mismatch: bool = False  # a row for each base that any read shows
     plainly_absent: bool = True  # a row for a known allele that no read of many shows
+    thins: bool = True  # whether a deep locus of many alleles makes do with some of its reads
+
+
+@inline
+def most_reads(alleles: int, search: Search) -> int:
+    """That are realigned at a locus, so that a satellite cannot stall a genome."""
+    return max(_MOST_WORK // alleles, _ENOUGH_READS) if search.thins and alleles > 2 else 1 << 30
 
 
 class Wanted(NamedTuple):

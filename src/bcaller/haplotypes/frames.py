@@ -7,7 +7,7 @@ from bcaller.haplotypes.banded import CLIP_COST
 from bcaller.haplotypes.pile import Pile, best_haplotype
 from bcaller.haplotypes.rows import CROSSES_END, CROSSES_START
 from bcaller.native.jit import Array, Record, helper, inline, signed
-from bcaller.pileup.alignments import Alignments, segment_at
+from bcaller.pileup.alignments import Alignments, base_at, quality_at, segment_at
 from bcaller.pileup.columns import Columns
 from bcaller.pileup.repeats import MAX_LOOKALIKE, MAX_UNIT, allele_extent, lookalike_extent
 
@@ -16,7 +16,8 @@ MAX_FLANK = MAX_LOOKALIKE + 2 * _INDEL_FLANK
 _MIN_SLACK, _MAX_SLACK = 2, 8  # diagonals beside the haplotype's own, for reads' errors
 LONG_SHIFT = 5  # from this change of length, two haplotypes give unlike numbers of reads
 _CROSSING = 20  # bases on each side of an edge, with which a read of any haplotype aligns
-_SPANNING = 3  # bases past each end of a repeat, by which a read shows its length
+_PAST_REPEAT = 60  # another allele may have lengthened it
+_GOOD_QUALITY = 20
 _LONGEST_READ = 30_000  # that a row holds
 _STACKED_SHARE, _STACKED_READS = 0.15, 5  # so many reads with one start are an amplicon's
 
@@ -124,13 +125,28 @@ def _lengthens_repeat(row: Record) -> bool:
 
 
 @helper
-def _note_spanning(member: Record, rows: Array, mask: int) -> None:
+def _leaves_repeat(data: Array, read: Record, outside: int, step: int, unit: int) -> bool:
+    """Whether a read's own good bases from `outside` break the repeat's period."""
+    for query in range(outside, outside + step * _PAST_REPEAT, step):
+        inside = query - step * unit
+        if min(query, inside) < 0 or max(query, inside) >= read["length"]:
+            break
+        is_good = quality_at(data, read, query) >= _GOOD_QUALITY
+        if is_good and base_at(data, read, query) != base_at(data, read, inside):
+            return True
+    return False
+
+
+@helper
+def _note_spanning(alignments: Alignments, member: Record, rows: Array, mask: int) -> None:
+    data, read = alignments.data, alignments.reads[member["read"]]
     for allele in range(len(rows)):
-        row = rows[allele]
+        row, unit = rows[allele], signed(rows[allele]["repeat_unit"])
         if row["is_unspanned"] and mask >> allele & 1:
             start = row["position"] + _shift_before(rows, mask, allele) - member["origin"]
             end = start + row["repeat_length"] + row["inserted"]
-            row["is_unspanned"] = min(start, member["length"] - end) < _SPANNING
+            enters = _leaves_repeat(data, read, start - 1, -1, unit)
+            row["is_unspanned"] = not (enters and _leaves_repeat(data, read, end, 1, unit))
 
 
 @helper
@@ -163,7 +179,7 @@ def mark_crossings(
         member["traits"] = member["traits"] & ~both | (both if are_amplicons else crossings)
         bases += length
         if pile.member_costs[index, best] < CLIP_COST:
-            _note_spanning(member, rows, mask)
+            _note_spanning(alignments, member, rows, mask)
     for row in rows:
         row["span"] = core[1] - core[0]
         row["read_length"] = min(bases // max(members, 1), _LONGEST_READ) * (not are_amplicons)

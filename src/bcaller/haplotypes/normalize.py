@@ -18,7 +18,7 @@ from bcaller.formats.genome.alleles import (
 from bcaller.formats.genome.reference import N
 from bcaller.haplotypes.proposals import spell_haplotype
 from bcaller.haplotypes.rows import CANDIDATE, KNOWN, REALIGNED, REQUESTED, ROW
-from bcaller.native.jit import Array, Record, allocating, helper, inline, signed
+from bcaller.native.jit import Array, Record, allocating, helper, inline, signed, unsigned
 from bcaller.pileup.columns import Columns
 from bcaller.pileup.repeats import describe_repeats
 
@@ -28,7 +28,8 @@ _MISMATCH, _GAP_OPEN, _GAP_EXTEND = 350, 360, 111
 _NEVER = 1 << 28
 _ALIGNED, _DELETED, _INSERTED = range(3)
 FLANK = 30
-_BAND = 48  # diagonals beyond those between the two ends
+_KEPT = 12  # of the bases that are alike at each end, for gaps to move into
+_BAND = 32  # diagonals beyond those between the two ends
 # It replaces the reference from start to end by the letters from first to last.
 _EDIT = np.dtype([(name, np.int64) for name in ("start", "end", "first", "last")])
 
@@ -37,21 +38,21 @@ _EDIT = np.dtype([(name, np.int64) for name in ("start", "end", "first", "last")
 def _fill(costs: Array, reference: Array, letters: Array) -> None:
     """costs[i, j, state]: the cheapest alignment of i and j bases that ends so (Gotoh)."""
     gained = len(letters) - len(reference)
-    for i in range(len(reference) + 1):
-        first, last = i + min(gained, 0) - _BAND, i + max(gained, 0) + _BAND
-        for j in range(max(first - 1, 0), min(last + 1, len(letters)) + 1):
-            aligned = deleted = inserted = _NEVER
-            if i and j and first <= j <= last:
-                before = min(costs[i - 1, j - 1, 0], costs[i - 1, j - 1, 1], costs[i - 1, j - 1, 2])
-                aligned = before + _MISMATCH * (reference[i - 1] != letters[j - 1])
-                deleted = min(
-                    costs[i - 1, j, _ALIGNED] + _GAP_OPEN, costs[i - 1, j, _DELETED] + _GAP_EXTEND
-                )
-                inserted = min(
-                    costs[i, j - 1, _ALIGNED] + _GAP_OPEN, costs[i, j - 1, _INSERTED] + _GAP_EXTEND
-                )
-            costs[i, j, _ALIGNED] = aligned if i or j else 0
-            costs[i, j, _DELETED], costs[i, j, _INSERTED] = deleted, inserted
+    costs[0] = _NEVER
+    costs[0, 0, _ALIGNED] = 0
+    for i in range(1, len(reference) + 1):
+        first = max(i + min(gained, 0) - _BAND, 1)
+        last = min(i + max(gained, 0) + _BAND, len(letters))
+        above, own, base = costs[i - 1], costs[i], reference[i - 1]
+        own[first - 1], own[min(last + 1, len(letters))] = _NEVER, _NEVER
+        aligned = inserted = _NEVER
+        for j in range(unsigned(first), unsigned(last + 1)):
+            left = j - unsigned(1)
+            inserted = min(aligned + _GAP_OPEN, inserted + _GAP_EXTEND)
+            aligned = min(above[left, 0], above[left, 1], above[left, 2])
+            aligned += _MISMATCH * (base != letters[left])
+            own[j, _ALIGNED], own[j, _INSERTED] = aligned, inserted
+            own[j, _DELETED] = min(above[j, _ALIGNED] + _GAP_OPEN, above[j, _DELETED] + _GAP_EXTEND)
 
 
 @helper
@@ -116,15 +117,20 @@ def list_differences(found: Array, columns: Columns, start: int, end: int, lette
         tail += 1
     while head + tail < shorter and reference[head] == letters[head]:
         head += 1
-    head, tail = max(head - FLANK, 0), max(tail - FLANK, 0)
+    is_one_indel = head + tail == shorter and len(reference) != len(letters)
+    head, tail = max(head - _KEPT, 0), max(tail - _KEPT, 0)
     reference, letters = (
         reference[head : len(reference) - tail],
         letters[head : len(letters) - tail],
     )
-    costs = np.empty((len(reference) + 1, len(letters) + 1, 3), np.int32)
-    _fill(costs, reference, letters)
     edits, count = np.empty(len(found), _EDIT), 0
-    first = _trace(edits, costs, reference, letters)
+    if is_one_indel:
+        first, edit = len(edits) - 1, edits[len(edits) - 1]
+        edit["start"], edit["end"], edit["first"], edit["last"] = 0, len(reference), 0, len(letters)
+    else:
+        costs = np.empty((len(reference) + 1, len(letters) + 1, 3), np.int32)
+        _fill(costs, reference, letters)
+        first = _trace(edits, costs, reference, letters)
     for index in range(first, len(edits) if first >= 0 else first):
         edits[count] = edits[index]
         while True:
@@ -183,7 +189,10 @@ def normalize_haplotype(columns: Columns, rows: Array, count: int, mask: int) ->
             allele += 1
         if allele == count:
             found[index]["flags"] = CANDIDATE | REALIGNED
-            found[index]["span"], found[index]["read_length"] = rows[0]["span"], rows[0]["read_length"]
+            found[index]["span"], found[index]["read_length"] = (
+                rows[0]["span"],
+                rows[0]["read_length"],
+            )
             rows[count], count = found[index], count + 1
         mask |= 1 << allele
     return mask, count

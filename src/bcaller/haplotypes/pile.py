@@ -15,6 +15,7 @@ from bcaller.pileup.tallies import QUALITY_CLASS, TIP_DISTANCE, class_of_mates
 END_DISTANCE = 12  # bases from a read's end, within which aligners misplace bases
 _MISFIT = 120  # a read that costs this much on its best haplotype is probably from elsewhere
 _MISFIT_CAP = 10
+_GOOD_BASE_COST = 25
 _QUALITY_TRAITS = np.maximum(QUALITY_CLASS, 0) << QUALITY_SHIFT
 _EITHER_MATE = traits.NEAR_TIP | traits.MISFIT | traits.CROSSES_START | traits.CROSSES_END
 _MIXER = 0x9E3779B1
@@ -29,7 +30,8 @@ MEMBER = np.dtype(
         ("traits", np.uint32),
         ("shown", np.uint32),  # bit a: as aligned, it has allele a
         ("cap", np.int16),  # the most that it can say, for its mapping quality and fit
-        ("misfit", np.int16),  # its cost on its best haplotype
+        ("allowance", np.int16),  # what its poor bases may cost on its own haplotype
+        ("misfit", np.int16),  # its cost on its best haplotype, less that
         ("quality", np.uint8),
         ("mapping_quality", np.uint8),
     ],
@@ -88,6 +90,7 @@ def enlist(member: Record, reads: Array, index: int, quality: int, explained: in
     read = reads[unsigned(index)]
     member["read"], member["start"], member["end"] = index, read["inner_start"], read["inner_end"]
     member["mapping_quality"], member["quality"] = read["mapping_quality"], quality
+    member["allowance"] = 0
     member["traits"] = (
         read["kind"]
         | _QUALITY_TRAITS[unsigned(quality)]
@@ -95,6 +98,20 @@ def enlist(member: Record, reads: Array, index: int, quality: int, explained: in
         | traits.MISFIT * fits_badly(read, explained)
         | signed(read["group"]) << traits.GROUP_SHIFT
     )
+
+
+@inline
+def allowance(cost: int) -> int:
+    """Of a poor base. Where a read falters, as after a homopolymer, half of them are wrong."""
+    return cost // 2 * (cost < _GOOD_BASE_COST)
+
+
+@helper
+def thin_members(pile: Pile, members: int, most: int) -> int:
+    """Keep up to `most`, evenly spaced. Returns how many."""
+    for index in range(most if members > most else 0):
+        pile.members[index] = pile.members[index * members // most]
+    return min(members, most)
 
 
 @inline
@@ -167,7 +184,7 @@ def _merge_mates(pile: Pile, reads: Array, members: int, haplotypes: int) -> int
         member = pile.members[index]
         misfit = _least_cost(pile.member_costs, index, haplotypes)
         fit_cap = max(_MISFIT - misfit, _MISFIT_CAP)
-        member["misfit"] = misfit
+        member["misfit"] = misfit - member["allowance"]
         member["cap"] = min(MAPPING_CAPS[member["mapping_quality"]], fit_cap)
         mate = reads[unsigned(member["read"])]["earlier_mate"]
         slot = pile.fragment_of[mate] if mate >= 0 else count

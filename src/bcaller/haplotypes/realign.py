@@ -5,7 +5,7 @@ import numpy as np
 from bcaller.formats.genome.alleles import SHORT_LENGTH, inserted_base, is_snp
 from bcaller.haplotypes import banded
 from bcaller.haplotypes.banded import BASE, CLIP_COST, MISMATCH, START, STOP
-from bcaller.haplotypes.candidates import Search
+from bcaller.haplotypes.candidates import Search, most_reads
 from bcaller.haplotypes.frames import (
     LONG_SHIFT,
     Frame,
@@ -15,7 +15,16 @@ from bcaller.haplotypes.frames import (
     segments_over,
     shift_of,
 )
-from bcaller.haplotypes.pile import Fit, Pile, enlist, fit_members, note_end, note_tip
+from bcaller.haplotypes.pile import (
+    Fit,
+    Pile,
+    allowance,
+    enlist,
+    fit_members,
+    note_end,
+    note_tip,
+    thin_members,
+)
 from bcaller.haplotypes.proposals import offer_neighbours, offer_seen, price_gaps, spell_haplotype
 from bcaller.haplotypes.rows import MAX_HAPLOTYPES
 from bcaller.native.jit import Array, Record, allocating, helper, inline, signed, unsigned
@@ -141,10 +150,13 @@ def _pack_reads(
         if last == read["end_segment"] - 1 and end == segments[last]["end"]:
             stop = min(read["length"], aligned_to + frame.end - end + frame.margin)
         stop = min(stop, height - shift)
+        allowed = 0
         for query in range(begin, stop):
             base, row = unsigned(base_at(data, read, query)), unsigned(query + shift)
-            own[row, BASE, lane] = base
-            own[row, MISMATCH, lane] = base_costs[base, unsigned(quality_at(data, read, query))]
+            cost = base_costs[base, unsigned(quality_at(data, read, query))]
+            own[row, BASE, lane], own[row, MISMATCH, lane] = base, cost
+            allowed += allowance(cost)
+        members[index]["allowance"] = allowed
         if read["inner_end"] - read["inner_start"] < read["end"] - read["start"]:
             _silence_masked(own[:, MISMATCH, lane], segments, read, rows, shift)
         own[aligned_from + shift, START, lane] = CLIP_COST
@@ -183,6 +195,7 @@ def realign(pileup: Pileup, pile: Pile, rows: Array, nearby: Array, search: Sear
     """Choose haplotypes and cost the reads on them. `pile` begins with those of one allele."""
     frame, reads, model = frame_of(rows, pileup.columns), pileup.alignments.reads, pileup.model
     members = _gather(pileup, pile, rows, nearby, frame)
+    members = thin_members(pile, members, most_reads(len(rows), search))
     height = frame.end - frame.start + 2 * frame.margin + frame.slack
     packed = np.empty((-(-members // LANES), height, banded.PLANES, LANES), np.int16)
     filled = np.empty((len(packed), 2), np.int64)

@@ -10,7 +10,7 @@ from bcaller.native.memory import trailing_zeros
 from bcaller.pileup.error_model import MIN_VOTE
 
 _NO_HAPLOTYPE = 1 << 15  # the cost on an empty set
-_MISFIT_COST = 55  # more than one wrong base
+MISFIT_COST = 55  # more than one wrong base
 
 
 @helper
@@ -86,6 +86,6 @@ def count_misfits(pile: Pile, fit: Fit, rows: Array) -> None:
     count = 0
     for index in range(unsigned(fit.fragments)):
         beyond_best = min(pile.costs[index, fit.pair[0]], pile.costs[index, fit.pair[1]])
-        count += pile.fragments[index]["misfit"] + beyond_best >= _MISFIT_COST
+        count += pile.fragments[index]["misfit"] + beyond_best >= MISFIT_COST
     for row in rows:
         row["misfits"] = count

@@ -104,12 +104,6 @@ def indel_heterozygosity(unit: int, length: int) -> float:
     return min(3e-5 * np.exp(0.75 * unit**-0.35 * max(length - unit, 0)), 0.4)
 
 
-@inline
-def clustered(rate: float) -> float:
-    """An allele's rate if it travels with another nearby: one event often changes several bases."""
-    return max(rate, min(30 * rate, 0.02))
-
-
 @helper
 def _indel_rate(row: Record) -> float:
     """How often a person is heterozygous for this very indel: its share of its repeat's."""

@@ -12,6 +12,7 @@ from bcaller.native.jit import Array, allocating, helper, signed
 from bcaller.pileup.columns import Columns
 
 _ANCHOR = K + 2  # bases that match exactly, at one place
+_DISTANT_ANCHOR = 2 * K  # outside the window, where another Alu may lie
 _LOOSE_END = 24  # a longer end that matches nothing is sequence from elsewhere
 
 
@@ -31,12 +32,19 @@ def _anchor(letters: Array, contig: Contig, context: Context, step: int) -> tupl
         at = contig.end - _ANCHOR - loose if step > 0 else contig.start + loose
         if loose > _LOOSE_END and contig.at_edges[side]:
             return (contig.end, end) if step > 0 else (contig.start, start)
-        code = code_at(letters, at)
+        code, checked = code_at(letters, at), _ANCHOR
         count, place = places_within(kmers, code, start - context.start, end - context.start)
         if count == 0 and loose <= _LOOSE_END:
             count, place = places_within(kmers, code, 0, len(kmers.codes))
-        if count == 1 and kmers.codes[place + _ANCHOR - K] == code_at(letters, at + _ANCHOR - K):
-            return at + _ANCHOR * side, context.start + place + _ANCHOR * side
+            checked = _DISTANT_ANCHOR
+        first = at + (_ANCHOR - checked) * side  # the anchor's bases, from the end inwards
+        if count == 1 and contig.start <= first <= contig.end - checked:
+            origin = place + first - at
+            if 0 <= origin <= len(kmers.codes) - checked and (
+                kmers.codes[origin] == code_at(letters, first)
+                and kmers.codes[origin + checked - K] == code_at(letters, first + checked - K)
+            ):
+                return at + _ANCHOR * side, context.start + place + _ANCHOR * side
     return NOWHERE, NOWHERE
 
 

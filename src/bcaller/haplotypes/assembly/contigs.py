@@ -25,6 +25,7 @@ from bcaller.native.jit import Array, Record, allocating, helper, inline, signed
 MAX_ARM = 1200  # bases on each side of the seed
 UNEXPLAINED = 25  # a part that costs this much has a good base that differs
 _FAITHFUL, _DROPPED = 25, 60  # a part's cost on the contig: one good mismatch, and two
+SEED_STEP = 7  # between the k-mers of a part that are tried
 _FAITHFUL_WEIGHT = 8
 _FEW_VOTERS, _RECRUITING_STEP = 6, 6  # with more than a few, new ones are not sought at each base
 
@@ -71,7 +72,9 @@ def new_assembler(parts: Parts, reference: Kmers, local: tuple[int, int]) -> Ass
 
 @inline
 def _seeks_haplotype(part: Record) -> bool:
-    return part["cost"] >= UNEXPLAINED and not part["is_tried"]
+    """In a repeat a gap costs little, yet may be all that tells two haplotypes apart."""
+    is_unexplained = part["cost"] >= UNEXPLAINED + part["allowance"] or part["is_gapped"]
+    return is_unexplained and not part["is_tried"]
 
 
 @helper
@@ -86,16 +89,10 @@ def _is_repeated(assembler: Assembler, code: int) -> bool:
 
 
 @helper
-def _seekers_with(assembler: Assembler, place: int) -> int:
-    """How many parts that seek a haplotype have this k-mer; 0 if a later local one counted them."""
-    table, count, own = assembler.parts.table, 0, place
-    place = last_place(assembler.kmers, assembler.kmers.codes[place])
+def _seekers_with(assembler: Assembler, code: int) -> int:
+    count, place = 0, last_place(assembler.kmers, code)
     while place != NOWHERE:
-        part = table[assembler.owners[unsigned(place)]]
-        if _seeks_haplotype(part):
-            if place > own and part["source"] == LOCAL:
-                return 0
-            count += 1
+        count += _seeks_haplotype(assembler.parts.table[assembler.owners[unsigned(place)]])
         place = place_before(assembler.kmers, place)
     return count
 
@@ -106,17 +103,21 @@ def choose_seed(assembler: Assembler, is_known: Array, least: float) -> int:
 
     One that no haplotype has goes first. In a repeat, a new haplotype may have only known ones.
     """
-    best, most = NOWHERE, 0
+    best, most, seekers = NOWHERE, 0, 0
+    for part in assembler.parts.table:
+        seekers += _seeks_haplotype(part)
     for known in (False, True):
         for part in assembler.parts.table:
-            if part["source"] != LOCAL or not _seeks_haplotype(part):
-                continue
-            for place in range(
-                part["first"], part["first"] + part["length"] - K + 1, 1 + 3 * known
+            if (
+                part["source"] != LOCAL
+                or not _seeks_haplotype(part)
+                or seekers < max(least, most + 1)
             ):
+                continue
+            for place in range(part["first"], part["first"] + part["length"] - K + 1, SEED_STEP):
                 code = assembler.kmers.codes[unsigned(place)]
                 if code != NOWHERE and is_known[unsigned(place)] == known:
-                    count = _seekers_with(assembler, place)
+                    count = _seekers_with(assembler, code)
                     if count > most and count >= least and not _is_repeated(assembler, code):
                         best, most = place, count
         if best != NOWHERE:

@@ -20,6 +20,7 @@ from bcaller.native.jit import Array, allocating, helper, inline, kernel, signed
 from bcaller.native.memory import load_uint64
 from bcaller.pileup.alignments import base_at
 from bcaller.pileup.columns import Columns
+from bcaller.pileup.repeats import MAX_UNIT
 from bcaller.pileup.windows import Pileup
 
 _PADDING = 24
@@ -50,7 +51,7 @@ def _through_repeats(kmers: Kmers, place: int, step: int) -> int:
 
 @helper
 def _nearest_match(kmers: Kmers, clipped: Array, step: int, centre: int) -> int:
-    """Where a clip's bases resume on the reference, or `centre` if they do not."""
+    """Where a clip's bases resume on the reference, or would end if they do not."""
     for skipped in range(0, len(clipped) - K + 1, K // 2):
         start = skipped if step > 0 else len(clipped) - K - skipped
         place, nearest = last_place(kmers, code_at(clipped, start)), NOWHERE
@@ -60,7 +61,7 @@ def _nearest_match(kmers: Kmers, clipped: Array, step: int, centre: int) -> int:
             place = place_before(kmers, place)
         if nearest != NOWHERE:
             return nearest + K * (step < 0)
-    return centre
+    return centre + step * len(clipped)
 
 
 @allocating
@@ -95,13 +96,15 @@ def _has_clip_near(clips: Array, start: int, end: int) -> bool:
 
 @helper
 def _in_minisatellite(bases: Array, at: int) -> bool:
-    """Whether 16 bases beside a position recur nearby."""
+    """Whether 16 bases beside a position recur nearby, by a unit that realignment does not know."""
     for start in (at - K, at - K // 2, at + 1):
         first, second = load_uint64(bases, start), load_uint64(bases, start + 8)
-        for other in range(start - _LONGEST_UNIT, start + _LONGEST_UNIT):
-            is_alike = load_uint64(bases, other) == first
-            if is_alike and other != start and load_uint64(bases, other + 8) == second:
-                return True
+        for step in range(2, 2 * _LONGEST_UNIT):
+            other = start + step // 2 * (1 - step % 2 * 2)
+            if load_uint64(bases, other) == first and load_uint64(bases, other + 8) == second:
+                if step // 2 > MAX_UNIT:
+                    return True
+                break
     return False
 
 

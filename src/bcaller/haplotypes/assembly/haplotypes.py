@@ -8,14 +8,22 @@ from bcaller.formats.genome.alleles import MAX_DELETED, allele_end, is_long
 from bcaller.haplotypes.assembly.anchors import Context, alleles_of
 from bcaller.haplotypes.assembly.clips import least_support
 from bcaller.haplotypes.assembly.contigs import (
+    SEED_STEP,
     choose_seed,
     give_up_on_contig,
     grow_contig,
     new_assembler,
 )
 from bcaller.haplotypes.assembly.kmers import NOWHERE, K, Kmers, index_kmers, last_place
-from bcaller.haplotypes.assembly.parts import DISTANT, LOCAL, LONGEST_CLIP, Parts
-from bcaller.haplotypes.assembly.placing import UNPLACED, cost_parts, padding
+from bcaller.haplotypes.assembly.parts import (
+    DISTANT,
+    LOCAL,
+    LONGEST_CLIP,
+    UNMAPPED,
+    WINDOW_FLANK,
+    Parts,
+)
+from bcaller.haplotypes.assembly.placing import place_parts
 from bcaller.haplotypes.banded import CLIP_COST
 from bcaller.haplotypes.candidates import Search
 from bcaller.haplotypes.classes import bit
@@ -24,6 +32,7 @@ from bcaller.haplotypes.proposals import exclude, spell_haplotype
 from bcaller.haplotypes.realign import shown_alleles
 from bcaller.haplotypes.rows import KNOWN, REQUESTED, ROW, SHALLOW, carries
 from bcaller.native.jit import Array, allocating, helper, inline, signed, unsigned
+from bcaller.native.memory import trailing_zeros
 from bcaller.pileup.columns import depth_at
 from bcaller.pileup.repeats import describe_repeats
 from bcaller.pileup.windows import Pileup
@@ -33,6 +42,7 @@ _CONTIGS = 8
 _MOST_ALLELES = 62  # on one haplotype, since masks are 64 bits wide
 CONTEXT = MAX_DELETED + 200  # on each side of a window
 _NEEDED_BY = 6  # less than a stutter costs in any repeat
+_DUPLICATION = 40
 _STRAY_COST = 10  # a part that costs less on its best haplotype needs no other
 
 
@@ -46,7 +56,12 @@ class Haplotypes(NamedTuple):
 @allocating
 def reference_only(listed: Array, parts: int) -> Haplotypes:
     shape = MAX_ASSEMBLED, parts
-    return Haplotypes(listed, 1, np.empty(shape, np.int16), np.empty(shape, np.int32))
+    return Haplotypes(
+        listed,
+        1,
+        np.empty(shape, np.int16),
+        np.empty(shape, np.int32),
+    )
 
 
 @allocating
@@ -68,16 +83,22 @@ def score(
         start, end = min(start, row["position"]), max(end, allele_end(row))
         gained += shift_of(row)
     for part in parts.table:
-        overhang = max(overhang, min(part["length"], LONGEST_CLIP))
-    before, after = padding(overhang)
-    letters = np.empty(before + end - start + gained + after, np.uint8)
+        beyond = (
+            max(part["clips"][0], part["clips"][1]) if part["source"] == LOCAL else part["length"]
+        )
+        overhang = max(overhang, beyond * (part["source"] != UNMAPPED))
+    before = overhang + WINDOW_FLANK + min(max(-gained, 0), LONGEST_CLIP)
+    letters = np.empty(2 * before + end - start + gained, np.uint8)
     spell_haplotype(letters, pileup.columns, own, (1 << len(own)) - 1, start - before)
     kmers, costs = index_kmers(letters), known.costs[haplotype]
-    diagonals = cost_parts(parts, letters, kmers, pileup.model, costs)
+    placed = place_parts(parts, letters, kmers, pileup.model)
     for index, part in enumerate(parts.table):
-        known.origins[haplotype, index] = start - before + diagonals[index]
-        if costs[index] < part["cost"]:
+        costs[index] = placed[index]["cost"]
+        known.origins[haplotype, index] = start - before + placed[index]["diagonal"]
+        # A duplication holds two versions of its unit, which must not hide a plainer haplotype.
+        if costs[index] < part["cost"] and (gained < _DUPLICATION or part["is_odd"]):
             part["cost"], part["best"] = costs[index], haplotype
+            part["is_gapped"] = placed[index]["is_gapped"]
     return kmers
 
 
@@ -109,7 +130,7 @@ def _with_haplotype(known: Haplotypes, own: Array) -> Haplotypes:
 def _note_known(is_known: Array, of_parts: Kmers, of_haplotype: Kmers, parts: Parts) -> None:
     for part in parts.table:
         if part["source"] == LOCAL and part["cost"] >= _STRAY_COST and not part["is_tried"]:
-            for place in range(unsigned(part["first"]), unsigned(part["first"] + part["length"])):
+            for place in range(part["first"], part["first"] + part["length"], SEED_STEP):
                 if not is_known[place]:
                     is_known[place] = last_place(of_haplotype, of_parts.codes[place]) != NOWHERE
 
@@ -131,7 +152,8 @@ def assemble(
         if seed == NOWHERE:
             break
         found.view(np.uint8)[:] = 0
-        count = alleles_of(assembler.letters, grow_contig(assembler, seed), context, columns, found)
+        contig = grow_contig(assembler, seed)
+        count = alleles_of(assembler.letters, contig, context, columns, found)
         if count > 0:
             describe_repeats(found[:count], columns.bases, columns.origin)
             before, known = known.count, _with_haplotype(known, found[:count])
@@ -198,35 +220,40 @@ def add_listed(
 
 
 @helper
-def _needing(known: Haplotypes, parts: Parts, haplotype: int, kept: int) -> int:
-    """How many parts fit a haplotype better than any other that is kept."""
+def _needing(known: Haplotypes, parts: Parts, haplotype: int, others: int) -> int:
+    """How many parts fit a haplotype better than any of the others, given as bits."""
     count = 0
     for index in range(len(parts.table)):
-        least = UNPLACED
-        for other in range(known.count):
-            if other != haplotype and kept & bit(other):
-                least = min(least, known.costs[other, index])
-        source = parts.table[index]["source"]
-        is_ours = source == LOCAL or (source == DISTANT and known.costs[haplotype, index] < CLIP_COST)
-        count += is_ours and known.costs[haplotype, index] + _NEEDED_BY <= least
+        cost, source, left = known.costs[haplotype, index], parts.table[index]["source"], others
+        if source == LOCAL or (source == DISTANT and cost < CLIP_COST):
+            while left and cost + _NEEDED_BY <= known.costs[trailing_zeros(left), index]:
+                left &= left - unsigned(1)
+            count += left == 0
     return count
 
 
-@helper
+@allocating
 def needed_haplotypes(known: Haplotypes, parts: Parts, least: float) -> int:
     """As bits. Any other would only draw ties away from these, or is made of chimeric reads.
 
     A long allele that is known or requested is kept, for its prior to judge.
     """
     kept, asked_for = bit(known.count) - unsigned(1), bit(0)
+    gained, simpler = np.zeros(known.count, np.int64), np.zeros(known.count, np.uint64)
     for row in known.alleles:
         if is_long(row) and row["flags"] & (KNOWN | REQUESTED):
             asked_for |= row["carriers"] & ~row["carriers"] + unsigned(1)  # its first carrier
+        for haplotype in range(known.count):
+            gained[haplotype] += max(shift_of(row), 0) * carries(row, haplotype)
+    for haplotype in range(known.count):
+        for other in range(known.count):
+            if other != haplotype and gained[other] < gained[haplotype] + _DUPLICATION:
+                simpler[haplotype] |= bit(other)
     while True:
         weakest, fewest = 0, least
         for haplotype in range(known.count - 1, 0, -1):
             if kept & ~asked_for & bit(haplotype):
-                count = _needing(known, parts, haplotype, kept)
+                count = _needing(known, parts, haplotype, kept & simpler[haplotype])
                 weakest, fewest = (haplotype, 1.0 * count) if count < fewest else (weakest, fewest)
         if not weakest:
             return kept

@@ -8,7 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.formats.genome.alleles import SHORT_SHIFT, allele_end, copy_allele, is_long, is_snp
+from bcaller.formats.genome.alleles import (
+    SHORT_SHIFT,
+    allele_end,
+    copy_allele,
+    inserted_base,
+    is_long,
+    is_snp,
+)
 from bcaller.haplotypes.assembly.clips import least_support
 from bcaller.haplotypes.assembly.haplotypes import (
     Haplotypes,
@@ -19,6 +26,7 @@ from bcaller.haplotypes.assembly.haplotypes import (
     reference_only,
     score,
 )
+from bcaller.haplotypes.assembly.kmers import K
 from bcaller.haplotypes.assembly.parts import (
     DISTANT,
     LOCAL,
@@ -31,7 +39,7 @@ from bcaller.haplotypes.assembly.parts import (
 )
 from bcaller.haplotypes.assembly.placing import UNPLACED
 from bcaller.haplotypes.banded import CLIP_COST
-from bcaller.haplotypes.candidates import MAX_ALLELES, Search, link_alleles
+from bcaller.haplotypes.candidates import MAX_ALLELES, Search, link_alleles, most_reads
 from bcaller.haplotypes.classes import bit
 from bcaller.haplotypes.frames import LONG_SHIFT, mark_crossings, shift_of
 from bcaller.haplotypes.pile import Pile, enlist, fit_members, new_pile, note_end, note_tip
@@ -47,12 +55,13 @@ from bcaller.haplotypes.rows import (
     locus_end,
 )
 from bcaller.haplotypes.store import Store, add_locus, new_store
-from bcaller.haplotypes.support import count_support
+from bcaller.haplotypes.support import MISFIT_COST, count_support
 from bcaller.native.jit import Array, Record, allocating, helper, inline, kernel, signed
 from bcaller.pileup.alignments import quality_at
-from bcaller.pileup.columns import depth_at
+from bcaller.pileup.columns import Columns, depth_at
 from bcaller.pileup.windows import Pileup
 
+_MUDDLED_SHARE = 0.12
 _SAMPLED = 250  # odd parts that are assembled, and as many others
 
 
@@ -136,6 +145,36 @@ def _offsets(alleles: Array, rows: Array, start: int, haplotype: int) -> tuple[i
     return moved, gained, is_there
 
 
+@helper
+def _limit_to_bases(
+    pile: Pile,
+    member: int,
+    parts: Parts,
+    part: Record,
+    rows: Array,
+    origin: int,
+    numbers: Array,
+    columns: Columns,
+) -> None:
+    """A read says no more of SNPs than its own bases there do, whatever else it has."""
+    own = numbers[part["best"]]
+    for number in numbers:
+        lost = 0
+        for allele in range(len(rows)):
+            row, offset = rows[allele], rows[allele]["position"] - origin
+            has, other_has = pile.masks[own] >> allele & 1, pile.masks[number] >> allele & 1
+            if has != other_has and 0 <= offset < part["length"]:
+                base, cost = (
+                    parts.bases[part["first"] + offset],
+                    parts.costs[part["first"] + offset],
+                )
+                for_alt = signed(base == inserted_base(row, 0))
+                for_alt -= base == columns.bases[row["position"] - columns.origin]
+                lost += cost * for_alt * (has - other_has)
+        cost = min(pile.member_costs[member, number], part["cost"] + max(lost, 0))
+        pile.member_costs[member, number] = cost
+
+
 @allocating
 def _gather(
     pileup: Pileup, pile: Pile, core: _Core, rows: Array, span: tuple[int, int], numbers: Array
@@ -143,11 +182,13 @@ def _gather(
     """Enlist the parts that lie over a locus on their best haplotypes, with their costs."""
     (data, reads, _), known, (start, end), count = pileup.alignments, core.haplotypes, span, 0
     offsets = [_offsets(known.alleles, rows, start, each) for each in range(known.count)]
-    has_indel = False
+    columns, has_indel = pileup.columns, False
     for row in rows:
         has_indel |= not is_snp(row)
     for index, part in enumerate(core.parts.table):
-        if part["source"] == UNMAPPED or part["cost"] >= (CLIP_COST if part["source"] == DISTANT else UNPLACED):
+        if part["source"] == UNMAPPED or part["cost"] >= (
+            CLIP_COST if part["source"] == DISTANT else UNPLACED
+        ):
             continue
         moved, gained, is_there = offsets[part["best"]]
         origin = known.origins[part["best"], index] - moved
@@ -173,6 +214,11 @@ def _gather(
             number = numbers[haplotype]
             cost = min(pile.member_costs[count, number], known.costs[haplotype, index])
             pile.member_costs[count, number] = cost
+        if not has_indel:
+            _limit_to_bases(
+                pile, count, core.parts, part, rows, origin, numbers[: known.count], columns
+            )
+        member["allowance"] = part["allowance"]
         count += 1
     return count
 
@@ -218,7 +264,7 @@ def _haplotypes_of(
     pileup: Pileup, table: Array, listed: Array, window: tuple[int, int], search: Search
 ) -> tuple[Parts, Haplotypes]:
     """Deep reads are sampled, and all are costed only if the sample has a haplotype to offer."""
-    parts = load_parts(pileup, sample_parts(table, _SAMPLED))
+    parts = load_parts(pileup, sample_parts(table, _SAMPLED, True))
     known = assemble(pileup, parts, listed, window, search)
     has_long = False
     for row in listed:
@@ -226,12 +272,24 @@ def _haplotypes_of(
     if known.count == 1 and not has_long:
         return parts, known
     if len(parts.table) < len(table):
-        parts = load_parts(pileup, table)
-        _, _, costs, origins = reference_only(listed, len(table))
+        parts = load_parts(pileup, sample_parts(table, most_reads(len(listed), search), False))
+        _, _, costs, origins = reference_only(listed, len(parts.table))
         known = Haplotypes(known.alleles, known.count, costs, origins)
         for haplotype in range(known.count):
             score(pileup, parts, known, haplotype, window)
     return parts, add_listed(pileup, parts, known, listed, window)
+
+
+@helper
+def _is_muddled(known: Haplotypes, parts: Parts) -> bool:
+    """Contigs with several long indels that leave many reads unexplained have mixed up a repeat."""
+    long_indels = misfits = local = 0
+    for row in known.alleles:
+        long_indels += row["carriers"] != 0 and abs(shift_of(row)) >= K
+    for part in parts.table:
+        local += part["source"] == LOCAL
+        misfits += part["source"] == LOCAL and part["cost"] >= MISFIT_COST + part["allowance"]
+    return long_indels > 1 and misfits > _MUDDLED_SHARE * local
 
 
 @kernel
@@ -263,7 +321,15 @@ def assemble_cores(
         if kept == bit(0):
             continue
         keep_only(known, parts, kept)
-        store = _add_loci(store, pileup, pile, _Core(start, end, window, parts, known), search)
+        if _is_muddled(known, parts):
+            continue
+        store = _add_loci(
+            store,
+            pileup,
+            pile,
+            _Core(start, end, window, parts, known),
+            search,
+        )
         for index in range(first_row, len(rows)):
             is_replaced[index] |= is_taken[index]
         for part in parts.table:

@@ -9,6 +9,7 @@ from bcaller.formats.genome.alleles import MAX_DELETED
 from bcaller.formats.genome.reference import N
 from bcaller.haplotypes.assembly.clips import first_clip_from
 from bcaller.haplotypes.assembly.kmers import NOWHERE, K, code_at
+from bcaller.haplotypes.pile import allowance
 from bcaller.native.jit import Array, Record, allocating, helper, inline, signed, unsigned
 from bcaller.pileup.alignments import READ, base_at, own_clips, quality_at, segment_at
 from bcaller.pileup.windows import Pileup
@@ -30,11 +31,13 @@ PART = np.dtype(
         ("query", np.int32),  # of its first base
         ("clips", np.int32, 2),  # bases at each end that the aligner left out
         ("cost", np.int16),  # on its best haplotype
+        ("allowance", np.int16),  # what its poor bases may cost on its own haplotype
         ("best", np.int8),
         ("source", np.int8),
         ("group", np.uint8),
         ("at_edge", np.uint8, 2),  # whether each end was cut at the window's
         ("is_odd", np.bool_),  # clipped, gapped or with several mismatches
+        ("is_gapped", np.bool_),  # on its best haplotype
         ("is_tried", np.bool_),  # a contig that it agrees with did not explain it
     ],
     align=True,
@@ -135,14 +138,14 @@ def choose_parts(pileup: Pileup, nearby: Array, clips: Array, window: tuple[int,
 
 
 @allocating
-def sample_parts(table: Array, most: int) -> Array:
-    """Up to `most` odd parts and as many others, evenly spaced."""
+def sample_parts(table: Array, most: int, odd_apart: bool) -> Array:
+    """Up to `most` parts, evenly spaced; with `odd_apart`, as many of those besides."""
     totals, seen = np.zeros((2, 2), np.int64)
     for part in table:
-        totals[signed(part["is_odd"])] += 1
+        totals[signed(part["is_odd"] and odd_apart)] += 1
     sample, count = np.empty(min(len(table), 2 * most), PART), 0
     for part in table:
-        kind = signed(part["is_odd"])
+        kind = signed(part["is_odd"] and odd_apart)
         if (seen[kind] + 1) * most // totals[kind] > seen[kind] * most // totals[kind]:
             sample[count], count = part, count + 1
         seen[kind] += 1
@@ -153,15 +156,17 @@ def sample_parts(table: Array, most: int) -> Array:
 def _copy_bases(parts: Parts, part: Record, pileup: Pileup, read: Record, turned: bool) -> None:
     data, base_costs = pileup.alignments.data, pileup.model.base_costs
     group, kind, first, length = read["group"], read["kind"], part["first"], part["length"]
+    allowed = 0
     for index in range(length):
         base, at = base_at(data, read, part["query"] + index), first + index
         cost = base_costs[
             group, kind, unsigned(base), quality_at(data, read, part["query"] + index)
         ]
+        allowed += allowance(cost)
         if turned:
             base, at = 3 - base if base != N else N, first + length - 1 - index
         parts.bases[unsigned(at)], parts.costs[unsigned(at)] = base, cost
-    parts.bases[first + length], part["group"] = N, group
+    parts.bases[first + length], part["group"], part["allowance"] = N, group, allowed
     for probe in range(PROBES):
         part["probes"][probe] = code_at(parts.bases, first + probe_offset(length, probe))
 

@@ -16,6 +16,9 @@ BAND = 8  # diagonals on each side
 UNPLACED = 1000  # the cost of a part that has no k-mer of the haplotype
 _PLACES_A_PROBE = 32  # in a repeat, any of them is as good as another
 _CHEAPEST_GAP = 12
+PLACEMENT = np.dtype(
+    [("diagonal", np.int32), ("cost", np.int16), ("is_gapped", np.bool_)], align=True
+)
 _STAGGER = 96  # the furthest apart that the parts of one vector begin
 
 
@@ -49,7 +52,7 @@ def _place(parts: Parts, part: Record, letters: Array, kmers: Kmers) -> tuple[in
             if place == NOWHERE or least == 0:
                 break
             diagonal = place - probe_offset(signed(part["length"]), probe)
-            is_inside = BAND <= diagonal <= len(letters) - part["length"] - _STAGGER - BAND
+            is_inside = BAND <= diagonal <= len(letters) - part["length"] - BAND
             if is_inside and diagonal != best and diagonal != previous:
                 cost, previous = _ungapped_cost(parts, part, letters, diagonal), diagonal
                 best, least = (diagonal, cost) if cost < least else (best, least)
@@ -70,9 +73,9 @@ def _pack(packed: Array, lane: int, row: int, parts: Parts, part: Record) -> Non
 
 
 @allocating
-def _align(parts: Parts, chosen: Array, diagonals: Array, priced: Array, costs: Array) -> None:
+def _align(parts: Parts, chosen: Array, placed: Array, priced: Array) -> None:
     """Lower the costs of the `chosen` parts, which are in order of their diagonals."""
-    longest = 0
+    longest, diagonals = 0, placed["diagonal"]
     for index in chosen:
         longest = max(longest, parts.table[index]["length"])
     packed = np.empty((1, longest + _STAGGER, banded.PLANES, LANES), np.int16)
@@ -89,30 +92,24 @@ def _align(parts: Parts, chosen: Array, diagonals: Array, priced: Array, costs: 
         filled[0, 1] = height
         banded.align(packed, filled, priced, (base - BAND, 2 * BAND + 1), scratch, found)
         for lane, index in enumerate(chosen[first:end]):
-            costs[index] = min(costs[index], found[lane])
+            own = placed[index]
+            own["is_gapped"], own["cost"] = found[lane] < own["cost"], min(own["cost"], found[lane])
         first = end
 
 
 @allocating
-def cost_parts(
-    parts: Parts, letters: Array, kmers: Kmers, model: ErrorModel, costs: Array
-) -> Array:
-    """Fill in each part's cost, and return where each begins. `letters` is padded by `padding`."""
-    table = parts.table
-    diagonals, chosen, following = np.empty((3, len(table)), np.int64)
+def place_parts(parts: Parts, letters: Array, kmers: Kmers, model: ErrorModel) -> Array:
+    """A PLACEMENT for each."""
+    table, placed = parts.table, np.zeros(len(parts.table), PLACEMENT)
+    chosen, following = np.empty((2, len(table)), np.int64)
     waiting = np.full(len(letters), NOWHERE, np.int64)  # by diagonal, lists of parts to align
-    for index in range(len(table)):
-        diagonal, costs[index] = _place(parts, table[index], letters, kmers)
-        diagonals[index] = diagonal
-        if (
-            diagonal != NOWHERE
-            and costs[index] > _CHEAPEST_GAP
-            and table[index]["source"] != UNMAPPED
-        ):
+    for index, part in enumerate(table):
+        diagonal, cost = _place(parts, part, letters, kmers)
+        placed[index]["diagonal"], placed[index]["cost"] = diagonal, cost
+        if diagonal != NOWHERE and cost > _CHEAPEST_GAP and part["source"] != UNMAPPED:
             following[index], waiting[diagonal] = waiting[diagonal], index
     units, copies = np.empty((2, len(letters)), np.uint8)
     priced = np.empty((len(letters), banded.HAPLOTYPE_PLANES, LANES), np.int16)
-    find_repeats(letters, units, copies)
     for gap_table in range(len(model.gap_costs)):
         count = 0
         for diagonal in range(len(waiting)):
@@ -122,12 +119,7 @@ def cost_parts(
                 count += model.gap_tables[table[index]["group"]] == gap_table
                 index = following[index]
         if count:
+            find_repeats(letters, units, copies)
             price_gaps(priced, letters, model.gap_costs[gap_table], units, copies)
-            _align(parts, chosen[:count], diagonals, priced, costs)
-    return diagonals
-
-
-@inline
-def padding(overhang: int) -> tuple[int, int]:
-    """The letters needed before and after a stretch, for parts that pass it by `overhang`."""
-    return overhang + BAND, overhang + BAND + _STAGGER
+            _align(parts, chosen[:count], placed, priced)
+    return placed

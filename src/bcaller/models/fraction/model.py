@@ -31,7 +31,9 @@ from bcaller.pileup.blocks import GRID
 from bcaller.pileup.tallies import PackedTallies
 
 # Tallies cannot count an indel near the ends of reads, so the plain ones are realigned for from 1%.
-_SEARCH = Search(plain_indel_share=0.01, snp_gap=20, leaders=8, leader_gain=50.0, phases=False)
+_SEARCH = Search(
+    plain_indel_share=0.01, snp_gap=20, leaders=8, leader_gain=50.0, phases=False, thins=False
+)
 _LEAST_COPY = 0.3  # in a pool, an allele at less than this share of one copy is an error
 
 

@@ -7,7 +7,7 @@ from bcaller.formats.genome.alleles import is_snp
 from bcaller.haplotypes import rows as traits
 from bcaller.haplotypes.classes import Classes, bit, least_cost
 from bcaller.haplotypes.frames import LONG_SHIFT, shift_of
-from bcaller.haplotypes.rows import REALIGNED, locus_end, locus_start, total
+from bcaller.haplotypes.rows import ASSEMBLED, REALIGNED, locus_end, locus_start, total
 from bcaller.models.fraction.alleles import unobserved
 from bcaller.native.jit import Array, Record, helper, inline, kernel, signed, unsigned
 from bcaller.pileup import tallies as strata
@@ -37,6 +37,7 @@ def needs_classes(rows: Array) -> Array:
     for index, row in enumerate(rows):
         if row["flags"] & REALIGNED:
             is_beside_indel = _indels_beside(rows, index) & row["leaders"] != 0
+            is_beside_indel |= row["flags"] & ASSEMBLED != 0 and row["carriers"] == 0
             needed[index] = not is_snp(row) or is_beside_indel or _is_linked(rows, index)
     return needed
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from bcaller.evidence.artefacts import ALL, ARTEFACTS, HYPOTHESES
 from bcaller.haplotypes.classes import PHRED
+from bcaller.models.genotype.constants import ArtefactRates
 from bcaller.models.genotype.shares import EDGES, POINTS, beta_masses, bin_edges
 from bcaller.native.jit import Array, Record, helper, inline
 
@@ -105,13 +106,21 @@ def balance_cost(curve: Record, masses: Array) -> float:
 
 @helper
 def find_artefacts(
-    curves: Array, proneness: tuple[float, float], duplicated: float
+    curves: Array, proneness: tuple[float, float], duplicated: float, rates: ArtefactRates
 ) -> tuple[Artefacts, Artefacts]:
     """For the first haplotype alone and for the second, the artefacts that show the other.
 
     `proneness` scales how often each has artefacts, and `duplicated` is the chance of a collapsed
     duplication.
     """
+    factors = (  # in the order of ARTEFACTS
+        rates.site_error,
+        rates.strand_bias,
+        rates.orientation,
+        rates.read_position,
+        rates.mismapped,
+        rates.excess_depth,
+    )
     first = second = Artefacts(0.0, 0, np.inf)
     for hypothesis in range(len(_SETS)):
         (of_first, of_second), curve = proneness, curves[_SETS[hypothesis]]
@@ -125,8 +134,9 @@ def find_artefacts(
                 (1 - curve["fragments"] / curves[ALL]["fragments"]) / _ENOUGH_CONTRAST, 1
             )
             of_first, of_second = contrast * of_first, contrast * of_second
+        factor = factors[_NAMES[hypothesis]]
         if of_first:
-            first = _add_hypothesis(first, curve, hypothesis, of_first, False)
+            first = _add_hypothesis(first, curve, hypothesis, factor * of_first, False)
         if of_second:
-            second = _add_hypothesis(second, curve, hypothesis, of_second, True)
+            second = _add_hypothesis(second, curve, hypothesis, factor * of_second, True)
     return first, second

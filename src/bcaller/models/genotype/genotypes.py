@@ -14,9 +14,9 @@ from bcaller.models.combinations import (
     next_genotype,
     orderings,
 )
+from bcaller.models.genotype.clusters import clustered
 from bcaller.models.genotype.likelihoods import MAX_GENOTYPES, PLAIN, ROBUST, Likelihoods
 from bcaller.native.jit import Array, helper, inline, kernel, signed
-from bcaller.pileup.repeats import clustered
 
 _NEGLIGIBLE, _NEVER_CALLED = (
     1e-30,
@@ -90,10 +90,9 @@ def _list_genotypes(locus: _Locus, listing: _Listing, members: Array, patterns: 
             patterns[allele], listing.copies[genotype, allele] = pattern, copies
             if copies:
                 earlier = 0
-                while patterns[earlier] != pattern:
-                    earlier += 1
-                odds = locus.odds[allele, copies]
-                prior *= clustered(odds) if earlier < allele else odds
+                for other in range(allele):
+                    earlier += patterns[other] == pattern
+                prior *= clustered(locus.odds[allele, copies], earlier)
         listing.priors[genotype] = prior
         for place in range(len(members)):
             listing.members[genotype, place] = members[place]
@@ -149,11 +148,10 @@ def _discount_artefacts(locus: _Locus, likelihoods: Array, listing: _Listing) ->
 
 @inline
 def _haploid_prior(locus: _Locus, haplotype: int) -> float:
-    prior, carried = 1.0, False
+    prior, carried = 1.0, 0
     for allele in range(len(locus.rows)):
         if carries(locus.rows[allele], haplotype):
-            prior *= clustered(locus.odds[allele, 1]) if carried else locus.odds[allele, 1]
-            carried = True
+            prior, carried = prior * clustered(locus.odds[allele, 1], carried), carried + 1
     return prior
 
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from bcaller.models.genotype.constants import Copying
 from bcaller.models.genotype.copying import Blocks, copy_haplotypes
 from bcaller.models.genotype.matching import best_haplotypes, match_scores, unpack
 from bcaller.native.jit import Array
@@ -13,14 +14,7 @@ if TYPE_CHECKING:
 
 SCOUTS, COPIED = 64, 256  # haplotypes in the first pass, which guides the choice for the second
 BLOCK = 2048  # bases
-EFFECTIVE_SIZE = 50_000
 LEAST_SWITCHES = 1.0  # in a centimorgan, however large the panel
-# A copied allele is sometimes wrong, through gene conversion or a lineage that the panel lacks.
-REDRAW = 0.005  # it is then drawn afresh, at the allele's frequency
-REDRAW_INDELS = 0.02  # which recur, and which panels often get wrong
-NEW_CARRIERS = 0.03  # or gained, as if so many of the panel's haplotypes had it by chance
-PRIVATE = 0.4  # or lost: a singleton is often younger than the shared haplotype
-TRUST = 0.85  # a power on the likelihoods: neighbouring sites share reads, which the model ignores
 
 
 class Imputed(NamedTuple):
@@ -30,12 +24,18 @@ class Imputed(NamedTuple):
     copied: Array  # [allele, 2]: the alleles of a likely pair of haplotypes
 
 
-def impute(panel: "Panel", centimorgans: Array, likelihoods: Array, ploidy: int) -> Imputed:
+def impute(
+    panel: "Panel", centimorgans: Array, likelihoods: Array, ploidy: int, constants: Copying
+) -> Imputed:
     """`likelihoods` is [allele, copies]; for a haploid sample the last column is unused."""
     frequencies = panel.counts / panel.haplotypes
-    redraws = np.where(panel.alleles["deleted"] == panel.alleles["inserted"], REDRAW, REDRAW_INDELS)
-    gains = redraws * frequencies + NEW_CARRIERS / panel.haplotypes
-    losses = redraws * (1 - frequencies) + PRIVATE / np.maximum(panel.counts, 1) ** 1.5
+    redraws = np.where(
+        panel.alleles["deleted"] == panel.alleles["inserted"],
+        constants.redraw,
+        constants.redraw_indels,
+    )
+    gains = redraws * frequencies + constants.new_carriers / panel.haplotypes
+    losses = redraws * (1 - frequencies) + constants.private / np.maximum(panel.counts, 1) ** 1.5
     # [allele, copied, carried], for one haplotype
     one = np.stack([np.column_stack([1 - gains, gains]), np.column_stack([losses, 1 - losses])], 1)
     if ploidy == 1:
@@ -46,15 +46,16 @@ def impute(panel: "Panel", centimorgans: Array, likelihoods: Array, ploidy: int)
         two = np.stack([_sum_of(one[:, a], one[:, b]) for a, b in ((0, 0), (0, 1), (1, 1))], 1)
         emissions = np.einsum("scg,sg->sc", two, likelihoods)
 
-    emissions **= TRUST
-    chosen = np.arange(panel.haplotypes)
+    emissions **= 1 / (1 + constants.shared_reads)
+    rate = max(4 * constants.effective_size / 100 / panel.haplotypes, LEAST_SWITCHES)
+    chosen, switches = np.arange(panel.haplotypes), rate * centimorgans
     if panel.haplotypes > COPIED:
         chosen = best_haplotypes(_scores(panel, emissions, frequencies), SCOUTS)
-        copied = _copy(panel, chosen, centimorgans, emissions)[1]
+        copied = _copy(panel, chosen, switches, emissions)[1]
         partners = 0.98 * copied + 0.02 * frequencies[:, None]
         scores = np.concatenate([_scores(panel, emissions, partner) for partner in partners.T])
         chosen = best_haplotypes(scores, COPIED)
-    posteriors, copied = _copy(panel, chosen, centimorgans, emissions)
+    posteriors, copied = _copy(panel, chosen, switches, emissions)
 
     shares = posteriors / emissions  # takes each site's own reads back out
     shares /= shares.sum(axis=1, keepdims=True)
@@ -80,10 +81,11 @@ def _scores(panel: "Panel", emissions: Array, partner: Array) -> Array:
     return match_scores(panel.bits, panel.haplotypes, positions, np.log(with_alt / without), common)
 
 
-def _copy(
-    panel: "Panel", chosen: Array, centimorgans: Array, emissions: Array
-) -> tuple[Array, Array]:
-    """The posterior of copying 0, 1 or 2 ALTs at each site, and a likely pair of haplotypes."""
+def _copy(panel: "Panel", chosen: Array, distances: Array, emissions: Array) -> tuple[Array, Array]:
+    """The posterior of copying 0, 1 or 2 ALTs at each site, and a likely pair of haplotypes.
+
+    `distances` places the sites by the switches expected before them.
+    """
     alleles, counts = unpack(panel.bits, chosen)
     fixed = (counts == len(chosen)).astype(np.int64)
     posteriors, copied = np.eye(3)[2 * fixed], np.column_stack([fixed, fixed])
@@ -91,9 +93,8 @@ def _copy(
     if len(varying):
         firsts = np.flatnonzero(np.diff(panel.alleles["position"][varying] // BLOCK, prepend=-1))
         edges = np.append(firsts, len(varying))
-        middles = np.add.reduceat(centimorgans[varying], firsts) / np.diff(edges)
-        rate = max(4 * EFFECTIVE_SIZE / 100 / panel.haplotypes, LEAST_SWITCHES)
-        switches = np.r_[1, -np.expm1(-rate * np.maximum(np.diff(middles), 1e-5)), 1]
+        middles = np.add.reduceat(distances[varying], firsts) / np.diff(edges)
+        switches = np.r_[1, -np.expm1(-np.maximum(np.diff(middles), 1e-5)), 1]
         alleles = alleles[varying]
         posteriors[varying], path = copy_haplotypes(
             Blocks(alleles, emissions[varying], edges, switches)

@@ -15,8 +15,9 @@ from bcaller.haplotypes.classes import (
     cost_on,
     cost_pairs,
     pair_count,
+    pair_index,
 )
-from bcaller.haplotypes.rows import MAX_HAPLOTYPES, MIGRATED, carries, locus_end
+from bcaller.haplotypes.rows import ASSEMBLED, MAX_HAPLOTYPES, MIGRATED, carries, locus_end
 from bcaller.models.combinations import (
     first_genotype,
     genotype_count,
@@ -35,18 +36,19 @@ from bcaller.models.genotype.artefacts import (
     either,
     find_artefacts,
 )
+from bcaller.models.genotype.clusters import clustered
+from bcaller.models.genotype.constants import ArtefactRates
 from bcaller.models.genotype.shares import CURVE, SETS, TELLING, list_telling, share_curves
 from bcaller.native.jit import Array, helper, inline, kernel, signed, unsigned
+from bcaller.native.memory import set_bits
 from bcaller.pileup.error_model import PROBABILITIES
-from bcaller.pileup.repeats import SNP_RATE, clustered
+from bcaller.pileup.repeats import SNP_RATE
 
 # Columns of the costs, which are Phred-scaled and relative to the locus's best genotype.
 PLAIN = 0  # independent errors
 ROBUST = 1  # artefacts and unequal allele balance allowed for
 MAX_GENOTYPES = pair_count(MAX_HAPLOTYPES)
 _POLYPLOID_HAPLOTYPES = 8  # the most that are combined, if that leaves few enough genotypes
-_REFERENCE_PRONENESS = 30  # stray reference reads are commoner than any one wrong allele
-_STUTTER_PRONENESS = 3e5  # times a stutter's rate squared: repeats differ in how much they stutter
 _MINOR_GAIN = 30  # Phred, over independent errors, from which a haploid's minor allele is reported
 _STEADY_COST = 25  # an indel that reads show less often than this by error is no stutter
 _UNCONFINED = np.isin(ARTEFACTS, [each.name for each in HYPOTHESES if each.fragments == ALL])
@@ -74,6 +76,7 @@ class Tendencies(NamedTuple):
 
     artefacts: float
     duplicated_depth: float
+    rates: ArtefactRates
 
 
 class _Scratch(NamedTuple):
@@ -201,14 +204,18 @@ def _proneness(rows: Array, true: int, false: int, tendencies: Tendencies) -> fl
 
     Alleles that are rare as variants are rare as artefacts, unless the polymerase stutters there.
     """
-    rate, stutter = 1.0, 1.0
+    rate, stutter, gained = 1.0, 1.0, 0
     for row in rows:
         if carries(row, false) > carries(row, true):
-            rate *= row["rate"] if rate == 1 else clustered(row["rate"])
+            rate, gained = rate * clustered(row["rate"], gained), gained + 1
         if carries(row, false) != carries(row, true):
             stutter *= 0.0 if is_snp(row) else np.exp(row["stutter_cost"] / PHRED)
-    relative = _REFERENCE_PRONENESS if rate == 1 else min(rate / SNP_RATE, _REFERENCE_PRONENESS)
-    return max(relative * tendencies.artefacts, _STUTTER_PRONENESS * stutter**2)
+    relative = (
+        tendencies.rates.reference
+        if not gained
+        else min(rate / SNP_RATE, tendencies.rates.reference)
+    )
+    return max(relative * tendencies.artefacts, tendencies.rates.stutter * stutter**2)
 
 
 class _Locus(NamedTuple):
@@ -233,7 +240,9 @@ def _compare(
     duplicated = duplication_chance(rows[0]["aligned_depth"] / tendencies.duplicated_depth)
     count = list_telling(locus.classes, background, second, scratch.telling)
     share_curves(scratch.telling[:count], scratch.curves)
-    on_first, on_second = find_artefacts(scratch.curves, (of_first, of_second), duplicated)
+    on_first, on_second = find_artefacts(
+        scratch.curves, (of_first, of_second), duplicated, tendencies.rates
+    )
     for allele in range(len(rows)):
         if carries(rows[allele], second) > carries(rows[allele], first):
             locus.notes[allele]["artefact"] = on_first.likeliest
@@ -259,8 +268,18 @@ def _copies_of(members: Array, haplotype: int) -> int:
 
 
 @helper
-def _allow_for_two(locus: _Locus, pair: tuple[int, int], ploidy: int, scratch: _Scratch) -> None:
+def _admit(locus: _Locus, members: Array, best: Array, found: Artefacts) -> None:
+    """Let a genotype with artefacts stand for the `best`. Those add reads, as a haplotype does."""
+    own = locus.costs[genotype_index(members)]
+    added = _exposure_cost(locus.rows, locus.classes, best)
+    added -= _exposure_cost(locus.rows, locus.classes, members)
+    own[ROBUST] += min(found.cost + max(added, 0.0), 0.0)
+
+
+@helper
+def _allow_for_two(locus: _Locus, best: Array, scratch: _Scratch) -> None:
     """Set the ROBUST cost of each dosage of two haplotypes."""
+    ploidy, pair = len(best), (best[0], best[len(best) - 1])
     on_first, on_second = _compare_alone(locus, pair, True, scratch)
     costs, members, curve, base = locus.costs, scratch.members[:ploidy], scratch.curves[ALL], 0.0
     for copies in range(ploidy + 1 if curve["fragments"] else 0):
@@ -269,9 +288,10 @@ def _allow_for_two(locus: _Locus, pair: tuple[int, int], ploidy: int, scratch: _
         own = costs[genotype_index(members)]
         exposure = _exposure_cost(locus.rows, locus.classes, members)
         if copies == 0:
-            base, own[ROBUST] = own[PLAIN] - exposure, own[PLAIN] + on_first.cost
+            base = own[PLAIN] - exposure
+            _admit(locus, members, best, on_first)
         elif copies == ploidy:
-            own[ROBUST] = own[PLAIN] + on_second.cost
+            _admit(locus, members, best, on_second)
         elif ploidy == 2:
             own[ROBUST] = base + exposure + balance_cost(curve, BALANCES)
         else:
@@ -292,9 +312,30 @@ def _allow_for_rarest(locus: _Locus, best: Array, scratch: _Scratch) -> None:
     for place in range(len(best)):
         without[place] = commonest if best[place] == rarest else best[place]
     sort_members(without)
-    own = locus.costs[genotype_index(without)]
-    found, _ = _compare(locus, (commonest, rarest), False, without, scratch)
-    own[ROBUST] = own[PLAIN] + found.cost
+    _admit(locus, without, best, _compare(locus, (commonest, rarest), False, without, scratch)[0])
+
+
+@helper
+def _allow_for_third(locus: _Locus, best: Array, scratch: _Scratch) -> None:
+    """A diploid's reads show three haplotypes. Any one of them may be the artefact."""
+    third, least, pair = 0, np.inf, scratch.members[:2]
+    for haplotype in range(locus.classes.haplotypes):
+        for kept in best:
+            cost = locus.costs[pair_index(kept, haplotype), PLAIN]
+            if cost < least and haplotype != best[0] and haplotype != best[1]:
+                third, least = haplotype, cost
+    for first, second, false in (
+        (best[0], third, best[1]),
+        (best[1], third, best[0]),
+        (best[0], best[1], third),
+    ):
+        pair[0], pair[1] = min(first, second), max(first, second)
+        rows, tendencies = locus.rows, locus.tendencies
+        is_nearer = _proneness(rows, first, false, tendencies) > _proneness(
+            rows, second, false, tendencies
+        )
+        found, _ = _compare(locus, (first if is_nearer else second, false), False, pair, scratch)
+        _admit(locus, pair, best, found)
 
 
 @helper
@@ -303,13 +344,18 @@ def _allow_for_artefacts(locus: _Locus, best: Array, scratch: _Scratch) -> None:
     first, last = best[0], best[len(best) - 1]
     if first != 0:  # the reference competes too
         on_reference, _ = _compare_alone(locus, (0, last), False, scratch)
-        locus.costs[0, ROBUST] = locus.costs[0, PLAIN] + on_reference.cost
+        first_genotype(scratch.members)
+        _admit(locus, scratch.members[: len(best)], best, on_reference)
     if first == last:
         return
     if _copies_of(best, first) + _copies_of(best, last) == len(best):
-        _allow_for_two(locus, (first, last), len(best), scratch)
+        _allow_for_two(locus, best, scratch)
     else:
         _allow_for_rarest(locus, best, scratch)
+    row = locus.rows[0]
+    has_third = row["flags"] & ASSEMBLED or set_bits(signed(row["leaders"])) > 2
+    if len(best) == 2 and locus.classes.haplotypes > 2 and has_third:
+        _allow_for_third(locus, best, scratch)
 
 
 @helper

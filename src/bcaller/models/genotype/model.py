@@ -37,7 +37,9 @@ _USUAL_PLOIDY = 4  # up to this, the default search finds an allele with one cop
 class GenotypeModel(Model):
     def __init__(self, name: str, ploidy: int) -> None:
         super().__init__(name, ploidy)
-        search = Search(share=HALF if ploidy <= _USUAL_PLOIDY else 1 / ploidy)
+        search = Search(
+            share=HALF if ploidy <= _USUAL_PLOIDY else 1 / ploidy,
+        )
         self.needs = Needs("genotype", search, ("every-mismatch",), classes=ploidy > 2)
         self.imputes = ploidy <= 2
 

@@ -16,9 +16,10 @@ from bcaller.formats.genome.alleles import is_snp, key_position
 from bcaller.haplotypes.classes import PHRED, pair_index
 from bcaller.haplotypes.rows import carries, locus_end, locus_start, total
 from bcaller.models.genotype.artefacts import either
+from bcaller.models.genotype.clusters import clustered
+from bcaller.models.genotype.constants import Paralogs
 from bcaller.models.genotype.likelihoods import ROBUST, Likelihoods
 from bcaller.native.jit import Array, Record, allocating, helper, inline, kernel
-from bcaller.pileup.repeats import clustered
 
 # The states. A diverse stretch is like the MHC, and a gained one like a trisomy: their SNPs are true.
 _PLAIN, _DIVERSE, _COLLAPSED, _GAINED = range(4)
@@ -37,23 +38,6 @@ _LEAST_MINOR, _LEAST_SHARE = 2, 0.12
 _HETEROZYGOTES = 2.0  # for each homozygote of a new allele
 _NEGLIGIBLE = 1e-5
 _EXCESS_DEPTH = ARTEFACTS.index("ExcessDepth")
-
-
-class Constants(NamedTuple):
-    """From benchmarks/fit_constants.py."""
-
-    plain_density: float = 7e-4  # heterozygous SNPs a base
-    diverse_density: float = 1.2e-2
-    collapsed_density: float = 1.2e-2
-    diverse_share: float = 0.01  # of the genome
-    collapsed_share: float = 0.002
-    gained_share: float = 0.003
-    diverse_length: float = 3000.0
-    collapsed_length: float = 1000.0
-    true_in_collapsed: float = 0.1  # the share of its SNPs that are the sample's own
-    plain_in_collapsed: float = 0.05  # and of those, that the copy's reads miss
-    shared_reads: float = 1.0  # SNPs this many read lengths apart count as independent
-    balance: float = 60.0  # the concentration of a heterozygote's Beta distribution
 
 
 class Depth(NamedTuple):
@@ -79,13 +63,15 @@ def depth_of(profile: Profile) -> Depth | None:
     return Depth(float(median), float(deviation), float(np.clip(profile.read_length, 1, _CONTEXT)))
 
 
-def allow_for_paralogs(likelihoods: Likelihoods, rates: Array, depth: Depth, constants: Constants) -> None:
+def allow_for_paralogs(
+    likelihoods: Likelihoods, rates: Array, depth: Depth, constants: Paralogs
+) -> None:
     """Lower the ROBUST costs of the homozygotes that a copy's reads would make heterozygous."""
     _allow(likelihoods, rates, depth, constants, _chain(constants))
 
 
 @cache
-def _chain(constants: Constants) -> _Chain:
+def _chain(constants: Paralogs) -> _Chain:
     shares = np.array(
         [0, constants.diverse_share, constants.collapsed_share, constants.gained_share]
     )
@@ -125,7 +111,7 @@ def _split_chance(minor: int, major: int, share: float, concentration: float) ->
 
 
 @helper
-def _emit(row: Record, depth: Depth, constants: Constants, emissions: Array) -> tuple[float, float]:
+def _emit(row: Record, depth: Depth, constants: Paralogs, emissions: Array) -> tuple[float, float]:
     """Fill in each state's likelihood.
 
     Returns the chances, if collapsed, that only a copy has the ALT, and only a copy the REF.
@@ -203,11 +189,10 @@ def _collapsed(positions: Array, emissions: Array, start: int, end: int, chain: 
 @helper
 def _prior_odds(rows: Array, rates: Array, true: int, false: int) -> float:
     """Of a heterozygote over the homozygote of its `true` haplotype, were no population known."""
-    odds, is_first = _HETEROZYGOTES, True
+    odds, gained = _HETEROZYGOTES, 0
     for allele in range(len(rows)):
         if carries(rows[allele], false) > carries(rows[allele], true):
-            odds *= rates[allele] / 2 if is_first else clustered(rates[allele] / 2)
-            is_first = False
+            odds, gained = odds * clustered(rates[allele] / 2, gained), gained + 1
     return odds
 
 
@@ -221,7 +206,10 @@ def _lower_homozygotes(
     rows, first = all_rows[start : locus_end(all_rows, start)], notes[index]["first_genotype"]
     heterozygote = costs[first + pair_index(pair[0], pair[1]), ROBUST]
     for true, false in ((pair[0], pair[1]), (pair[1], pair[0])):
-        own, prior = costs[first + pair_index(true, true)], _prior_odds(rows, rates[start:], true, false)
+        own, prior = (
+            costs[first + pair_index(true, true)],
+            _prior_odds(rows, rates[start:], true, false),
+        )
         cost = heterozygote + PHRED * np.log(odds[carries(all_rows[index], true)] * prior + 1e-300)
         for allele in range(len(rows) if cost < own[ROBUST] else 0):
             if carries(rows[allele], false) > carries(rows[allele], true):
@@ -242,7 +230,7 @@ def _telling_row(rows: Array, notes: Array, start: int, end: int) -> int:
 
 @kernel
 def _allow(
-    likelihoods: Likelihoods, rates: Array, depth: Depth, constants: Constants, chain: _Chain
+    likelihoods: Likelihoods, rates: Array, depth: Depth, constants: Paralogs, chain: _Chain
 ) -> None:
     rows, notes, _ = likelihoods
     chosen, positions = np.empty((2, len(rows)), np.int64)

@@ -24,7 +24,7 @@ from bcaller.haplotypes.rows import (
 )
 from bcaller.models.combinations import ways_to_carry
 from bcaller.models.frequencies import Frequencies, Population
-from bcaller.models.genotype import paralogs
+from bcaller.models.genotype import constants, paralogs
 from bcaller.models.genotype.genotypes import Genotypes, genotype
 from bcaller.models.genotype.imputation import impute
 from bcaller.models.genotype.likelihoods import Likelihoods, Tendencies, genotype_likelihoods
@@ -71,7 +71,7 @@ def tendencies_of(profile: Profile, ploidy: Ploidy, contig: int) -> Tendencies:
     artefacts = min(profile.artefacts, TYPICAL_FACTOR if ploidy.copies > 2 else np.inf)
     is_organelle = contig == ploidy.organelle  # whose depth is never the genome's
     duplicated = np.inf if is_organelle else profile.duplicated_depth or np.inf
-    return Tendencies(float(artefacts), float(duplicated))
+    return Tendencies(float(artefacts), float(duplicated), constants.FITTED.artefacts)
 
 
 class Preparer:
@@ -121,11 +121,8 @@ class Preparer:
         likelihoods = genotype_likelihoods(evidence, ploidies, tendencies)
         frequencies = self._population.frequencies(rows)
         if tendencies.duplicated_depth < np.inf and (depth := paralogs.depth_of(profile)):
-            import json
-            import os
-
             paralogs.allow_for_paralogs(
-                likelihoods, frequencies.rates, depth, paralogs.Constants(**json.loads(os.environ.get("PC", "{}")))
+                likelihoods, frequencies.rates, depth, constants.FITTED.paralogs
             )
         return Sample(evidence, likelihoods, frequencies, ploidies, None, np.zeros(len(rows), int))
 
@@ -142,7 +139,9 @@ class Preparer:
             own = panel._replace(
                 alleles=panel.alleles[part], bits=panel.bits[part], counts=panel.counts[part]
             )
-            priors, copied = impute(own, centimorgans[part], likelihoods[part], copies)
+            priors, copied = impute(
+                own, centimorgans[part], likelihoods[part], copies, constants.FITTED.copying
+            )
             odds[part] = priors / priors[:, :1] * [1, 1 / copies, 1]
             if copies == 1:
                 odds[part, 2] = odds[part, 1]  # for a locus that begins where there are two

@@ -27,13 +27,13 @@ from bcaller.models.combinations import (
     next_genotype,
     sort_members,
 )
+from bcaller.models.genotype.clusters import clustered
 from bcaller.models.genotype.genotypes import Genotypes
 from bcaller.models.genotype.likelihoods import PLAIN
 from bcaller.models.genotype.phase import Phase
 from bcaller.native.jit import Array, Record, allocating, helper, inline, kernel, signed, unsigned
 from bcaller.pileup.blocks import block_at
 from bcaller.pileup.error_model import TYPICAL_COST
-from bcaller.pileup.repeats import clustered
 
 HETEROZYGOUS_COST = 3.0103  # for each fragment that lacks an allele which no read shows
 _UNSEEN_ODDS = 1e-3  # the prior of such an allele, beside a locus that was evaluated without it
@@ -202,7 +202,7 @@ def _list_neighbours(rows: Array, home: int, found: Array, neighbours: Array) ->
             is_ours |= row == index
         if not is_ours:
             neighbours[count]["carriers"] = rows[index]["carriers"]
-            neighbours[count]["cost"] = PHRED * np.log(clustered(rows[index]["rate"]))
+            neighbours[count]["cost"] = PHRED * np.log(clustered(rows[index]["rate"], 1))
             count += 1
     return count
 
