@@ -4,6 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bcaller.formats.genome.alleles import MAX_SHIFT
 from bcaller.formats.genome.reference import Reference
 from bcaller.formats.genome.regions import Regions, Span
 from bcaller.formats.tables.records import take
@@ -13,12 +14,12 @@ from bcaller.haplotypes.candidates import COMMON, NOTHING_WANTED, Search, Wanted
 from bcaller.haplotypes.loci import candidate_bounds
 from bcaller.haplotypes.rows import KNOWN, REQUESTED
 from bcaller.native.jit import Array
-from bcaller.pileup.blocks import GRID
 
 if TYPE_CHECKING:
     from bcaller.prior.schema import Prior
 
 _COMMON_FREQUENCY = 0.005
+_REACH = MAX_SHIFT - candidate_bounds(0, 0, Search())[0]  # of a record's POS, to bear on a span
 DISCOVERED = "bcaller_alleles=discovered"  # in the header of what `bcaller alleles` writes
 
 
@@ -29,7 +30,7 @@ class Requests:
         reader = VcfReader(path)
         reference.match(reader.contigs, path)
         self.discovered = f"##{DISCOVERED}" in reader.header_lines
-        near = (regions or Regions.whole(reference)).widened(reference, 2 * GRID)
+        near = (regions or Regions.whole(reference)).widened(reference, _REACH)
         extents = {span.contig: (span.start, span.end) for span in near.cells(1 << 31)}
         names = {name: reference.find(name) for name in reader.indexed_contigs() or ()}
         ranges = {name: extents[contig] for name, contig in names.items() if contig in extents}
@@ -59,7 +60,7 @@ class Requests:
 
     def alleles_for(self, span: Span) -> Array:
         """The alleles that may matter to counting the span."""
-        return self.within(Span(span.contig, span.start - 2 * GRID, span.end + 2 * GRID)).alleles
+        return self.within(Span(span.contig, span.start - _REACH, span.end + _REACH)).alleles
 
 
 def wanted_alleles(

@@ -11,12 +11,19 @@ import numpy as np
 
 from bcaller.evidence.artefacts import ARTEFACTS
 from bcaller.evidence.schema import Evidence
-from bcaller.evidence.tables import SCALARS, lists_of, require, rows_of
+from bcaller.evidence.tables import OF_ASSEMBLY, SCALARS, lists_of, require, rows_of
 from bcaller.haplotypes.candidates import HALF
 from bcaller.haplotypes.classes import pair_count
 from bcaller.haplotypes.rows import MIGRATED, UNKNOWN_MAPPING_QUALITY
 
-_ADDED = ("leaders", "ref_on_forward", "alt_on_forward", "stutter_cost", "mapping_quality")
+_ADDED = (
+    "leaders",
+    "ref_on_forward",
+    "alt_on_forward",
+    "stutter_cost",
+    "mapping_quality",
+    *OF_ASSEMBLY,
+)
 
 
 def migrate_footer(footer: dict[str, Any], columns: list[str]) -> dict[str, Any]:

@@ -47,6 +47,7 @@ BY_KIND = {
 }
 _IN_MEMORY = ("classes", "first_class", "first_cost", "first_vote", "votes", "artefact")
 SCALARS = [name for name in ROW.names or () if name not in _IN_MEMORY and not ROW[name].shape]
+OF_ASSEMBLY = ("misfits", "span", "read_length", "is_unspanned")  # a file may lack these
 _INDEL_SCALARS = [name for name, _ in (*ALLELE_FIELDS, *ALLELE_NOTES) if not INDEL[name].shape]
 _BY_BASE = [f"{base.lower()}_count" for base in BASES[:4]]
 _LENGTHS = ("deleted", "inserted", "repeat_length")  # the format does not limit these
@@ -211,13 +212,15 @@ def rows_of(table: Any, names: list[str]) -> tuple[Array, Array]:
 
 
 def loci_of(table: Any) -> Evidence:
-    rows, firsts = rows_of(table, SCALARS)
+    names = [name for name in SCALARS if name not in OF_ASSEMBLY or name in table.column_names]
+    rows, firsts = rows_of(table, names)
     (sizes, counts), (_, traits), (cost_sizes, costs) = (
         lists_of(table[f"class_{name}"]) for name in ("counts", "traits", "costs")
     )
     require(
         len(traits) == len(counts),
         counts > 0,
+        (rows["span"] >= 0) & (rows["read_length"] >= 0),
         cost_sizes == sizes * rows["haplotypes"],
         costs <= MAX_FRAGMENT_COST,
         rows["flags"] & MIGRATED == 0,
@@ -246,6 +249,7 @@ def _packed(table: Any, sides: int) -> tuple[Array, Array, Array]:
 
 def tallies_of(columns: Any, gaps: Any) -> PackedTallies:
     indels = _records(gaps, INDEL, _INDEL_SCALARS)
+    require(indels["inserted"] <= SHORT_LENGTH)
     indels["counts"] = unpack(*_packed(gaps, 2), 2)
     positions = columns["pos"].to_numpy().astype(np.int64) - 1
     return PackedTallies(positions, *_packed(columns, 4), indels)

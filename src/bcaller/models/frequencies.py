@@ -22,6 +22,8 @@ _NO_WINDOW_RATE = 1.1e-8  # the paper's floor
 INBREEDING = 0.01  # a sample is never quite from the panel's population
 # The share of a person's variants that any panel lacks, through its filters and its ancestries.
 _MISSED_SNPS, _MISSED_INDELS = 0.05, 0.5
+# Alleles that everyone has, over a person's heterozygous ones: the reference's own, and its errors.
+_FIXED_SNPS, _FIXED_INDELS = 0.07, 0.2
 
 
 class Frequencies(NamedTuple):
@@ -31,6 +33,7 @@ class Frequencies(NamedTuple):
     counts: Array  # AC
     totals: Array  # AN; 0 where no panel looked
     missed: Array  # the part of `rates` that a panel would not have shown
+    fixed: Array  # the chance that everyone has it, and the panel dropped it for that
 
     def of(self, chosen: Array) -> "Frequencies":
         return Frequencies(*(column[chosen] for column in self))
@@ -47,6 +50,7 @@ class Frequencies(NamedTuple):
         odds = ordered_odds(seen / total, correlation, ploidies, width)
         ways = ways_to_carry(ploidies, width)[:, 1:]
         odds[:, 1:] += self.missed[:, None] / (np.arange(1, width) ** 2 * ways)
+        odds[np.arange(len(odds)), ploidies] += self.fixed
         return odds
 
     def heterozygote_costs(self) -> Array:
@@ -93,7 +97,7 @@ class Population:
 
     def frequencies(self, rows: Array) -> Frequencies:
         if not len(rows):
-            return Frequencies(*np.zeros((4, 0)))
+            return Frequencies(*np.zeros((len(Frequencies._fields), 0)))
         prior, (is_snp, triplets, alts) = self._prior, self._substitutions(rows)
         shares, counts, totals = (
             _TRANSITIONS[triplets[1], alts],
@@ -102,7 +106,7 @@ class Population:
         )
         plain = rows["rate"] * np.where(is_snp, 3 * shares, 1)
         if prior is None:
-            return Frequencies(plain, counts, totals, totals)
+            return Frequencies(plain, counts, totals, totals, totals)
         local = prior.local(self._span.contig, rows["position"])
         if self._level >= LEVELS.index("triplets"):
             shares = prior.triplets[(*triplets, alts)]
@@ -112,15 +116,19 @@ class Population:
         fitted = np.minimum(rows["rate"] * factors, _MAX_RATE)
         rates = plain + prior.completeness * (fitted - plain)
         missed = np.where(is_snp, max(prior.novelty, _MISSED_SNPS), _MISSED_INDELS)
+        fixed = np.zeros(len(rows))
         if self._level >= LEVELS.index("frequencies"):
             support = prior.support(self._span.contig, rows)
             counts, totals = support.counts, support.totals
             rates = np.maximum(rates, support.listed_rates)
             # A whole source's silence is an AC of 0. A partial one's only lowers the rate.
             silence = np.minimum(support.completeness, prior.completeness) * (totals == 0)
+            fixed = (
+                plain * np.where(is_snp, _FIXED_SNPS, _FIXED_INDELS) * silence * support.lacks_fixed
+            )
             totals = np.where(silence == 1, local.totals, totals)
             rates = rates * (1 - silence * (1 - missed) * (totals == 0))
-        return Frequencies(rates, counts, totals, rates * missed * (totals > 0))
+        return Frequencies(rates, counts, totals, rates * missed * (totals > 0), fixed)
 
     def paper_rates(self, alleles: Array) -> Array:
         """The paper's m = p(B1->B2) P_mut for SNPs, and NaN for other alleles."""

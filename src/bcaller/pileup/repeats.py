@@ -7,6 +7,9 @@ from bcaller.formats.genome.reference import N
 from bcaller.native.jit import Array, Record, helper, inline, signed, unsigned
 
 SNP_RATE = 1e-3 / 3  # how often a person is heterozygous for a given SNP
+# The same for an indel outside repeats; the growth of its logarithm with each base of a repeat; the
+# power by which a longer unit slows that; and its ceiling. From benchmarks/fit_constants.py.
+INDEL_CURVE = (3e-5, 0.75, 0.35, 0.4)
 MAX_UNIT = 6
 MAX_LOOKALIKE, MAX_EXTENT = 60, 192
 _LONGEST_UNIT = 255  # that a row holds
@@ -21,21 +24,31 @@ def _mark_repeat(units: Array, copies: Array, end: int, run: int, unit: int) -> 
             units[inside], copies[inside] = unit, whole
 
 
+@inline
+def _recurs(bases: Array, index: int, unit: int) -> bool:
+    base = bases[unsigned(index)]
+    return (base == bases[unsigned(index - unit)]) & (base != N)
+
+
 @helper
 def find_repeats(bases: Array, units: Array, copies: Array) -> None:
     """For each base, the unit length and whole copies of the longest repeat that holds it."""
     for index in range(len(bases)):
         units[index], copies[index] = 1, 1
     for unit in range(1, MAX_UNIT + 1):
-        run = 0  # bases in a row that equal the one a unit earlier
-        for index in range(unit, len(bases)):
-            base = bases[unsigned(index)]
-            goes_on = signed((base == bases[unsigned(index - unit)]) & (base != N))
-            if run * (1 - goes_on) >= unit:  # one test, as its parts are hard to predict
-                _mark_repeat(units, copies, index, run, unit)
-            run = (run + 1) * goes_on
-        if run >= unit:
-            _mark_repeat(units, copies, len(bases), run, unit)
+        index = 2 * unit - 1  # a second copy cannot lie between two looks
+        while index < len(bases):
+            if not _recurs(bases, index, unit):
+                index += unit
+                continue
+            start, end = index, index + 1
+            while start > unit and _recurs(bases, start - 1, unit):
+                start -= 1
+            while end < len(bases) and _recurs(bases, end, unit):
+                end += 1
+            if end - start >= unit:
+                _mark_repeat(units, copies, end, end - start, unit)
+            index = end + unit
 
 
 @helper
@@ -95,13 +108,12 @@ def allele_extent(row: Record, bases: Array, origin: int) -> tuple[int, int]:
 
 
 @inline
-def indel_heterozygosity(unit: int, length: int) -> float:
-    """How often a person is heterozygous for some indel in a repeat of `length` bases.
-
-    A smooth curve through human rates: 3e-5 outside repeats, 0.03 at ten of one base, and
-    saturating in long microsatellites.
-    """
-    return min(3e-5 * np.exp(0.75 * unit**-0.35 * max(length - unit, 0)), 0.4)
+def indel_heterozygosity(unit: int, length: int, curve: tuple[float, ...] = INDEL_CURVE) -> float:
+    """How often a person is heterozygous for some indel in a repeat of `length` bases."""
+    outside_repeats, growth, slowing, ceiling = curve
+    return np.minimum(
+        outside_repeats * np.exp(growth * unit**-slowing * np.maximum(length - unit, 0)), ceiling
+    )
 
 
 @helper

@@ -46,6 +46,8 @@ class Coverage:
         found = np.bincount(is_snp(entries), heterozygosities(counts, totals), 2)
         expected = _WHOLE_STRETCH * USUAL_HETEROZYGOSITY * max(gaps[gaps <= longest].sum(), 1)
         self._by_kind = np.minimum(found / expected, 1)
+        # Phased panels drop the alleles that everyone has, where the reference is the odd one.
+        self.lacks_fixed = not (counts >= totals).any()
         # The AN that its rarest allele shows: small for a few people, or for common alleles only.
         self.resolution = float((totals[counts > 0] / counts[counts > 0]).max(initial=1))
 

@@ -80,6 +80,7 @@ class Support(NamedTuple):
     totals: Array
     completeness: Array  # from 0 to 1: how sure it is that they would have it, were it common
     listed_rates: Array  # the chance of being heterozygous for one that is only listed, else 0
+    lacks_fixed: Array  # 1 where they list no allele that everyone has
 
 
 class _Stretch:
@@ -103,7 +104,8 @@ class _Stretch:
         values = np.zeros((3, len(alleles)))
         values[:, found] = self._values[:, places[found]]
         counts, totals, rates = values
-        return Support(counts, totals, self._coverage.completeness(alleles), rates)
+        lacks_fixed = np.full(len(alleles), self._coverage.lacks_fixed)
+        return Support(counts, totals, self._coverage.completeness(alleles), rates, lacks_fixed)
 
 
 def row_bytes(haplotypes: int) -> int:
@@ -172,7 +174,10 @@ class Prior:
 
     def support(self, contig: int, alleles: Array) -> Support:
         """For any ALLELE records, known or not."""
-        stretches, found = alleles["position"] // _STRETCH, np.zeros((4, len(alleles)))
+        stretches, found = (
+            alleles["position"] // _STRETCH,
+            np.zeros((len(Support._fields), len(alleles))),
+        )
         for number in np.unique(stretches).tolist():
             rows = stretches == number
             found[:, rows] = self._stretch(contig, number).support(alleles.compress(rows))

@@ -7,7 +7,7 @@ from bcaller.formats.bam import records as bam_records
 from bcaller.native.inflate import PIECE_ROOM, Pieces
 from bcaller.native.jit import Array
 
-BATCH_BYTES = 1 << 22
+BATCH_BYTES = 1 << 23
 STEP_BYTES = 1 << 18  # records are checked while still in the cache; also the most read in vain
 _GROWTH = 4  # of the buffer, whose untouched part takes no memory
 

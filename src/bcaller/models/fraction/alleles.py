@@ -27,6 +27,7 @@ OBSERVED = np.dtype(
         ("change", np.uint8),
         ("neighbours", np.uint8),  # of a SNP: the base before * 5 + the base after
         ("mapping_quality", np.uint8),
+        ("is_unspanned", np.bool_),
         ("locus", np.int64),
         ("haplotypes", np.uint64),  # the leading ones of a realigned locus that have it, as bits
         ("fragments", np.int32),  # that vote

@@ -83,6 +83,7 @@ def _note_loci(observed: Array, evidence: Evidence) -> None:
     rows, has_row = take(evidence.rows, places[places >= 0]), places >= 0
     observed["mapping_quality"][has_row] = rows["mapping_quality"]
     observed["locus"][has_row] = rows["locus"]
+    observed["is_unspanned"][has_row] = rows["is_unspanned"]
     observed["haplotypes"][has_row] = rows["carriers"] & rows["leaders"] * (
         rows["flags"] & REALIGNED > 0
     )

@@ -20,6 +20,7 @@ from bcaller.pileup.votes import NEAR
 _LEAST_MARGIN, _MOST_MARGIN = 2 * MIN_VOTE, 20
 _COST_OVER_QUALITY = 5  # a wrong base is one of three
 _GOOD_CLASS = 2
+_SPANNING_ROOM, _JUNCTION_MARGINS = 60, 6
 _PRIOR_FRAGMENTS = 2  # an allele's fragments are taken to cross as the others do, by this weight
 
 
@@ -108,6 +109,13 @@ def _sides(rows: Array, index: int) -> tuple[int, int]:
     return with_it, without
 
 
+@inline
+def _only_junction_shows(row: Record) -> bool:
+    """A tandem duplication so long that few reads span its unit, to show that they lack it."""
+    homology = row["repeat_length"] - row["deleted"]
+    return row["inserted"] >= homology // 2 and 0 < row["read_length"] < homology + _SPANNING_ROOM
+
+
 @helper
 def _vote(out: Record, row: Record, classes: Classes, sides: tuple[int, int], gapped: int) -> float:
     """Fill in `alt_counts`, and `depths` with the other fragments alone.
@@ -117,11 +125,14 @@ def _vote(out: Record, row: Record, classes: Classes, sides: tuple[int, int], ga
     with_it, without = sides
     needed = min(max(row["stutter_cost"] - _LEAST_MARGIN, _LEAST_MARGIN), _MOST_MARGIN)
     alts = others = alt_crossings = other_crossings = 0
+    by_junction = _only_junction_shows(row)
     for index in range(len(classes.table)):
         count, own = signed(classes.table[index]["count"]), signed(classes.table[index]["traits"])
         margin = least_cost(classes, index, without) - least_cost(classes, index, with_it)
         if -_LEAST_MARGIN < margin < (_LEAST_MARGIN if own & traits.DOUBTFUL else needed):
-            continue
+            if not by_junction:
+                continue
+            margin = 0
         crossings = count * ((own & traits.CROSSES_START != 0) + (own & traits.CROSSES_END != 0))
         _add(
             out["alt_counts"] if margin > 0 else out["depths"],
@@ -140,6 +151,11 @@ def _vote(out: Record, row: Record, classes: Classes, sides: tuple[int, int], ga
         ):
             out["depths"][strata.NEAR_INDEL] += count
     out["alt_count"], out["fragments"] = alts, alts + others
+    if by_junction:  # the others are all the reads around, of which so many lie at one place
+        at_junction = (alts + others) * (row["read_length"] - _JUNCTION_MARGINS) - alts * row[
+            "inserted"
+        ]
+        return max(at_junction / (row["read_length"] + row["span"]) - alts, 0) / max(others, 1)
     if not other_crossings:
         return 1.0
     usual = other_crossings / others

@@ -102,7 +102,8 @@ def site_filters(samples: Sequence[SampleCalls]) -> Array:
     own = np.array([each.filters() for each in samples])
     filters = np.where(own == NO_GENOTYPE, PASS, own).max(0)
     filters[(own == NO_GENOTYPE).all(0)] = NO_GENOTYPE
-    return np.where(np.any([each.is_called for each in samples], axis=0), PASS, filters)
+    is_called = np.array([each.is_called for each in samples])
+    return np.where((is_called & (own == PASS)).any(0), PASS, filters)
 
 
 def record_lines(

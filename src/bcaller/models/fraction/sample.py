@@ -6,7 +6,7 @@ import numpy as np
 
 from bcaller.formats.genome.alleles import vcf_positions
 from bcaller.formats.tables.records import take
-from bcaller.models.fields import FILTER_NAMES, NO_GENOTYPE, PASS
+from bcaller.models.fields import FILTER_NAMES, NO_GENOTYPE, PASS, UNKNOWN_LENGTH
 from bcaller.models.fraction.hypotheses import LEAST_FRAGMENTS
 from bcaller.models.fraction.noise import ARTEFACTS, Noise
 from bcaller.models.fraction.normals import Panel
@@ -39,6 +39,7 @@ class SampleCalls(NamedTuple):
     def filters(self) -> Array:
         is_doubted = ~self.is_called & (self.rows["alt_count"] >= LEAST_FRAGMENTS)
         reasons = np.where(is_doubted, _CAUSES[self.found.causes], PASS)
+        reasons[self.is_called & self.rows["is_unspanned"]] = UNKNOWN_LENGTH
         return np.where(self.rows["depth"] > 0, reasons, NO_GENOTYPE)
 
     def phase_sets(self, is_reported: Array) -> Array:

@@ -204,10 +204,10 @@ def _proneness(rows: Array, true: int, false: int, tendencies: Tendencies) -> fl
 
     Alleles that are rare as variants are rare as artefacts, unless the polymerase stutters there.
     """
-    rate, stutter, gained = 1.0, 1.0, 0
+    rate, stutter, gained = 2.0, 1.0, 0  # as the prior of a heterozygote is made
     for row in rows:
         if carries(row, false) > carries(row, true):
-            rate, gained = rate * clustered(row["rate"], gained), gained + 1
+            rate, gained = rate * clustered(row["rate"] / 2, gained), gained + 1
         if carries(row, false) != carries(row, true):
             stutter *= 0.0 if is_snp(row) else np.exp(row["stutter_cost"] / PHRED)
     relative = (

@@ -40,6 +40,17 @@ _NEGLIGIBLE = 1e-5
 _EXCESS_DEPTH = ARTEFACTS.index("ExcessDepth")
 
 
+_EMISSION = np.dtype(
+    [
+        ("fragments", np.int64),
+        ("alts", np.int64),
+        ("likelihoods", np.float64, _STATES),
+        ("foreign_alt", np.float64),  # the chance, if collapsed, that only a copy has the ALT
+        ("foreign_ref", np.float64),
+    ]
+)
+
+
 class Depth(NamedTuple):
     """A sample's, where it has two copies."""
 
@@ -111,14 +122,9 @@ def _split_chance(minor: int, major: int, share: float, concentration: float) ->
 
 
 @helper
-def _emit(row: Record, depth: Depth, constants: Paralogs, emissions: Array) -> tuple[float, float]:
-    """Fill in each state's likelihood.
-
-    Returns the chances, if collapsed, that only a copy has the ALT, and only a copy the REF.
-    """
-    fragments, voting = row["depth"], total(row["alt_counts"]) + total(row["ref_counts"])
-    alts = (total(row["alt_counts"]) * fragments + voting // 2) // voting
+def _emit(alts: int, fragments: int, depth: Depth, constants: Paralogs, out: Record) -> None:
     others, spread = fragments - alts, constants.balance
+    emissions = out["likelihoods"]
     even = _split_chance(alts, others, 0.5, spread)
     diverse = foreign_alt = foreign_ref = own = 0.0
     for index in range(len(_DIVERSE_COPIES)):
@@ -144,7 +150,7 @@ def _emit(row: Record, depth: Depth, constants: Paralogs, emissions: Array) -> t
     highest = max(emissions[0], emissions[1], emissions[2], emissions[3], 1e-300)
     for state in range(_STATES):
         emissions[state] = emissions[state] / highest + _STRAY
-    return foreign_alt / collapsed, foreign_ref / collapsed
+    out["foreign_alt"], out["foreign_ref"] = foreign_alt / collapsed, foreign_ref / collapsed
 
 
 @helper
@@ -235,6 +241,7 @@ def _allow(
     rows, notes, _ = likelihoods
     chosen, positions = np.empty((2, len(rows)), np.int64)
     emissions, shares = np.empty((len(rows), _STATES)), np.empty((len(rows), 2))
+    memory = np.zeros(2048, _EMISSION)  # most loci have the counts of an earlier one
     count, end, last_snp = 0, 0, -_CONTEXT
     while end < len(rows):
         start, end = end, locus_end(rows, end)
@@ -243,7 +250,13 @@ def _allow(
             continue
         row, own = rows[index], emissions[count]
         chosen[count], positions[count] = index, key_position(row["locus"])
-        shares[count, 0], shares[count, 1] = _emit(row, depth, constants, own)
+        fragments, voting = row["depth"], total(row["alt_counts"]) + total(row["ref_counts"])
+        alts = (total(row["alt_counts"]) * fragments + voting // 2) // voting
+        emitted = memory[(fragments * 61 + alts) % len(memory)]
+        if emitted["fragments"] != fragments or emitted["alts"] != alts:
+            emitted["fragments"], emitted["alts"] = fragments, alts
+            _emit(alts, fragments, depth, constants, emitted)
+        shares[count, 0], shares[count, 1] = emitted["foreign_alt"], emitted["foreign_ref"]
         gap = positions[count] - last_snp
         weight = min(gap / (constants.shared_reads * depth.read_length), 1.0)
         # An indel's reads are too often miscounted, and a few stray reads are too common.
@@ -251,7 +264,8 @@ def _allow(
             _LEAST_MINOR, _LEAST_SHARE * row["depth"]
         )
         for state in range(_STATES):
-            own[state] = own[state] ** weight * chain.densities[state] if tells else 1.0
+            likelihood = emitted["likelihoods"][state]
+            own[state] = likelihood**weight * chain.densities[state] if tells else 1.0
         last_snp, count = positions[count] if tells else last_snp, count + 1
     first = low = high = 0
     while first < count:
