@@ -8,6 +8,7 @@ Name groups to fit only those: indels, paralogs, artefacts, copying.
 """
 
 import gzip
+import logging
 import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -153,6 +154,7 @@ def fit_indel_curve() -> None:
 
 
 def main() -> None:
+    logging.disable(logging.WARNING)
     groups = sys.argv[1:] or ["indels", *constants.Constants._fields]
     if "indels" in groups:
         fit_indel_curve()

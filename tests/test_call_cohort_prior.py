@@ -33,7 +33,7 @@ def test_each_sample_gets_the_others_evidence(seed, size, panel):
     likelihoods = 10 ** np.random.default_rng(seed).uniform(-5, 0, (size, 3))
     none = np.zeros(1, np.int64)
     samples = [Support(none, own[None], none + 2, none, none) for own in likelihoods]
-    known = Frequencies(*np.array([[3e-4], [panel[0]], [panel[1]], [0]]))
+    known = Frequencies(*np.array([[3e-4], [panel[0]], [panel[1]], [0], [0]]))
     shape = panel[0] + 3e-4, panel[1] - panel[0] + 1
     weights = np.zeros(3)
     for genotypes in itertools.product(range(3), repeat=size):

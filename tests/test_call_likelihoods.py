@@ -12,6 +12,7 @@ from bcaller.evidence import artefacts as sets
 from bcaller.evidence.artefacts import ARTEFACTS, HYPOTHESES
 from bcaller.haplotypes.rows import DOUBTFUL, NEAR_END
 from bcaller.models.genotype.artefacts import BALANCES
+from bcaller.models.genotype.constants import ArtefactRates
 from bcaller.models.genotype.likelihoods import PLAIN, ROBUST, Tendencies, genotype_likelihoods
 from bcaller.models.genotype.shares import EDGES
 
@@ -21,7 +22,9 @@ SHARES, WIDTHS = (EDGES[1:] + EDGES[:-1]) / 2, np.diff(EDGES)
 
 def likelihoods_of(evidence, ploidy):
     return genotype_likelihoods(
-        evidence, np.full(len(evidence.rows), ploidy), Tendencies(1.0, np.inf)
+        evidence,
+        np.full(len(evidence.rows), ploidy),
+        Tendencies(1.0, np.inf, ArtefactRates(*[1.0] * 6)),
     )
 
 

@@ -17,11 +17,12 @@ from bcaller.formats.vcf.sites import Sites
 from bcaller.haplotypes.rows import ROW
 from bcaller.models import frequencies
 from bcaller.models.frequencies import Frequencies
+from bcaller.models.genotype.clusters import clustered
 from bcaller.models.genotype.genotypes import MIXTURE, genotype
 from bcaller.models.genotype.likelihoods import NOTE, PLAIN, ROBUST, Likelihoods
 from bcaller.models.genotype.phase import phase_by_reads
 from bcaller.models.genotype.site_calls import call_sites
-from bcaller.pileup.repeats import SNP_RATE, clustered
+from bcaller.pileup.repeats import SNP_RATE
 
 
 class Locus:
@@ -62,9 +63,7 @@ class Locus:
             weight, earlier = len(set(itertools.permutations(members))), []
             for allele, odds in zip(self.alleles, self.odds, strict=True):
                 if any(pattern := self.carried(members, allele)):
-                    weight *= (
-                        clustered(odds[sum(pattern)]) if pattern in earlier else odds[sum(pattern)]
-                    )
+                    weight *= clustered(odds[sum(pattern)], pattern in earlier)
                     earlier.append(pattern)
             weights[members] = weight * 10 ** (-cost / 10)
         whole = sum(weights.values())
@@ -85,7 +84,7 @@ class Locus:
             [[each[at] == base for at, base in self.alleles] for each in self.haplotypes]
         )
         priors = [
-            math.prod(clustered(odds) if at else odds for at, odds in enumerate(self.odds[own, 1]))
+            math.prod(clustered(odds, at) for at, odds in enumerate(self.odds[own, 1]))
             for own in has
         ]
         weights = np.array(
@@ -137,7 +136,7 @@ def test_a_site_sums_its_locus(locus, bases):
         shares[at_site(members)] += share
         others = [each for each in locus.alleles if each[0] or each[1] not in bases]
         neighbours = sum(any(locus.carried(members, allele)) for allele in others)
-        charge = -10 * np.log10(clustered(SNP_RATE)) * neighbours
+        charge = -10 * np.log10(clustered(SNP_RATE, 1)) * neighbours
         costs[at_site(members)].append(locus.costs[locus.listed.index(members), PLAIN] + charge)
     order, (call,) = genotypes_of(len(bases) + 1, ploidy), out.calls
     least = np.array([min(costs[each]) for each in order])
@@ -164,6 +163,6 @@ def test_odds_are_the_dirichlet_multinomials(rate, total, frequency, ploidy):
     panel = [np.array([float(each)]) for each in (count, total)]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(frequencies, "INBREEDING", 0)
-        (odds,) = Frequencies(np.array([rate]), *panel, np.zeros(1)).odds(np.array([ploidy]))
+        (odds,) = Frequencies(np.array([rate]), *panel, *np.zeros((2, 1))).odds(np.array([ploidy]))
     expected = [draws(copies) / draws(0) for copies in range(ploidy + 1)]
     assert odds[: ploidy + 1] == pytest.approx(expected, rel=1e-6, abs=0)

@@ -112,7 +112,7 @@ def test_classes_hold_each_fragment_once_with_its_costs(tmp_path, count):
         reads.append(read_from(sequence, at - rng.randrange(100), 100, edits, **given))
         cost = min(costs[quality], mapping + 2)
         expected[strand, cost * has_it, cost * (not has_it)] += 1
-    rows, classes, costs = find_loci(
+    (rows, classes, costs), _ = find_loci(
         pileup_of(tmp_path, sequence, reads), 0, LENGTH, NOTHING_WANTED, Search()
     )
     listed = [

@@ -99,7 +99,7 @@ def test_agrees_with_bcftools_norm(tmp_path):
     [
         ((0, "a", "c"), alleles.USABLE),
         ((0, "A", "A" + "C" * 64), alleles.USABLE),
-        ((0, "A", "A" + "T" * 65), alleles.TOO_LONG),
+        ((0, "A", "A" + "T" * 385), alleles.TOO_LONG),
         *(((0, "A", alt), alleles.SYMBOLIC) for alt in ("<DEL>", "*", ".", "A[c:2[", "A", "N", "")),
         ((0, "C", "G"), alleles.WRONG_REF),
         ((-1, "N", "G"), alleles.WRONG_REF),

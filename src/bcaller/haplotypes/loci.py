@@ -29,7 +29,7 @@ class Found(NamedTuple):
 
 def _deciding(start: int, end: int, search: Search) -> tuple[int, int]:
     """Where the loci lie that become, or are phased with, those which begin in [start, end)."""
-    return start - LINK_DISTANCE * search.phases, end + _MOVED_LEFT
+    return start - (LINK_DISTANCE if search.phases else _MOVED_LEFT), end + _MOVED_LEFT
 
 
 def candidate_bounds(start: int, end: int, search: Search) -> tuple[int, int]:
@@ -56,7 +56,7 @@ def find_loci(pileup: Pileup, start: int, end: int, wanted: Wanted, search: Sear
     if len(store.rows) > len(listed):
         store = store._replace(rows=_sorted(store.rows))
 
-    clips, is_explained = list_clips(pileup), np.zeros(len(pileup.alignments.reads), np.bool_)
+    clips, is_explained = list_clips(pileup), np.zeros((len(pileup.alignments.reads), 2), np.bool_)
     cores = find_cores(pileup, store.rows, clips, _deciding(start, end, search), search)
     if len(cores):
         assembled, is_replaced, is_explained = assemble_cores(

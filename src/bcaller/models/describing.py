@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from bcaller.formats.genome.alleles import spell, vcf_positions
+from bcaller.formats.genome.alleles import SHORT_LENGTH, spell, vcf_positions
 from bcaller.formats.genome.reference import Reference
 from bcaller.native.jit import Array
 
@@ -27,4 +27,9 @@ def touches(alleles: Array, position: int) -> Array:
 def allele_names(reference: Reference, contig: int, alleles: Array) -> list[str]:
     refs, alts = (each.tolist() for each in spell(reference, contig, alleles))
     starts = vcf_positions(alleles).tolist()
-    return [f"{at + 1} {ref}>{alt}" for at, ref, alt in zip(starts, refs, alts, strict=True)]
+    named = zip(starts, map(_shortened, refs), map(_shortened, alts), strict=True)
+    return [f"{at + 1} {ref}>{alt}" for at, ref, alt in named]
+
+
+def _shortened(bases: str) -> str:
+    return bases if len(bases) <= SHORT_LENGTH + 1 else f"{bases[:NEAR]}...({len(bases)} bases)"

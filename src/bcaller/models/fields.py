@@ -19,7 +19,7 @@ FILTERS = {
     "ReadPosition": "Better explained by misaligned or rewritten ends of reads",
     "Mismapped": "Better explained by reads of low mapping quality or with distant mates",
     "ExcessDepth": "Better explained by a duplication that the reference lacks",
-    "UnknownLength": "A repeat is longer than in the reference, but no read spans it to say how long",
+    "UnknownLength": "A repeat is longer than in the reference, but no read spans it",
     "NoGenotype": "No read shows an allele of this site, or its alleles cannot be genotyped",
 }
 FILTER_NAMES = ("PASS", *FILTERS)

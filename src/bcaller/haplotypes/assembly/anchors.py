@@ -26,7 +26,7 @@ class Context(NamedTuple):
 
 @helper
 def _anchor(letters: Array, contig: Contig, context: Context, step: int) -> tuple[int, int]:
-    """Where the contig last lies on the reference in that direction: its place, and the position."""
+    """Where the contig last lies on the reference that way: in its letters, and the position."""
     (start, end), kmers, side = context.window, context.kmers, signed(step > 0)
     for loose in range(contig.end - contig.start - _ANCHOR + 1):
         at = contig.end - _ANCHOR - loose if step > 0 else contig.start + loose

@@ -115,7 +115,7 @@ def find_breakpoints(clips: Array, is_explained: Array, columns: Columns) -> Arr
     while first < len(clips):
         end, unexplained = pile_end(clips, first), 0
         for index in range(first, end):
-            unexplained += not is_explained[clips[index]["read"]]
+            unexplained += not is_explained[clips[index]["read"], signed(clips[index]["step"] > 0)]
         positions[count] = clips[first]["position"]
         count += unexplained >= max(_BREAKPOINT_SHARE * _depth_beside(columns, clips[first]), 2)
         first = end

@@ -1,7 +1,7 @@
 """Grow a contig from reads that no haplotype explains yet, a base at a time by their consensus.
 
 Whole reads vote, so a repeat is crossed whenever one read crosses it. A read joins only through a
-k-mer that lies in no repeat, so a repeat that none crosses ends the contig: its length is not guessed.
+k-mer that lies in no repeat. So a repeat that none crosses ends the contig, with no length guessed.
 """
 
 from typing import NamedTuple

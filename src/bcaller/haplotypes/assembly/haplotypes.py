@@ -16,7 +16,6 @@ from bcaller.haplotypes.assembly.contigs import (
 )
 from bcaller.haplotypes.assembly.kmers import NOWHERE, K, Kmers, index_kmers, last_place
 from bcaller.haplotypes.assembly.parts import (
-    DISTANT,
     LOCAL,
     LONGEST_CLIP,
     UNMAPPED,
@@ -24,15 +23,13 @@ from bcaller.haplotypes.assembly.parts import (
     Parts,
 )
 from bcaller.haplotypes.assembly.placing import place_parts
-from bcaller.haplotypes.banded import CLIP_COST
 from bcaller.haplotypes.candidates import Search
 from bcaller.haplotypes.classes import bit
 from bcaller.haplotypes.frames import shift_of
 from bcaller.haplotypes.proposals import exclude, spell_haplotype
 from bcaller.haplotypes.realign import shown_alleles
-from bcaller.haplotypes.rows import KNOWN, REQUESTED, ROW, SHALLOW, carries
+from bcaller.haplotypes.rows import ROW, SHALLOW, carries
 from bcaller.native.jit import Array, allocating, helper, inline, signed, unsigned
-from bcaller.native.memory import trailing_zeros
 from bcaller.pileup.columns import depth_at
 from bcaller.pileup.repeats import describe_repeats
 from bcaller.pileup.windows import Pileup
@@ -41,8 +38,7 @@ MAX_ASSEMBLED = 20  # haplotypes, with the reference
 _CONTIGS = 8
 _MOST_ALLELES = 62  # on one haplotype, since masks are 64 bits wide
 CONTEXT = MAX_DELETED + 200  # on each side of a window
-_NEEDED_BY = 6  # less than a stutter costs in any repeat
-_DUPLICATION = 40
+DUPLICATION = 40  # a haplotype that gains so many bases may hold a whole read twice
 _STRAY_COST = 10  # a part that costs less on its best haplotype needs no other
 
 
@@ -56,12 +52,7 @@ class Haplotypes(NamedTuple):
 @allocating
 def reference_only(listed: Array, parts: int) -> Haplotypes:
     shape = MAX_ASSEMBLED, parts
-    return Haplotypes(
-        listed,
-        1,
-        np.empty(shape, np.int16),
-        np.empty(shape, np.int32),
-    )
+    return Haplotypes(listed, 1, np.empty(shape, np.int16), np.empty(shape, np.int32))
 
 
 @allocating
@@ -96,7 +87,7 @@ def score(
         costs[index] = placed[index]["cost"]
         known.origins[haplotype, index] = start - before + placed[index]["diagonal"]
         # A duplication holds two versions of its unit, which must not hide a plainer haplotype.
-        if costs[index] < part["cost"] and (gained < _DUPLICATION or part["is_odd"]):
+        if costs[index] < part["cost"] and (gained < DUPLICATION or part["is_odd"]):
             part["cost"], part["best"] = costs[index], haplotype
             part["is_gapped"] = placed[index]["is_gapped"]
     return kmers
@@ -169,9 +160,9 @@ def _backgrounds(pileup: Pileup, parts: Parts, allele: Array) -> int:
     """The haplotypes, as bits, whose parts show a listed allele and are the worse for its lack."""
     once = twice = unsigned(0)
     for part in parts.table:
-        if part["source"] == LOCAL and part["cost"] >= _STRAY_COST:
-            if shown_alleles(pileup, pileup.alignments.reads[part["read"]], allele):
-                once, twice = once | bit(part["best"]), twice | once & bit(part["best"])
+        is_stray = part["source"] == LOCAL and part["cost"] >= _STRAY_COST
+        if is_stray and shown_alleles(pileup, pileup.alignments.reads[part["read"]], allele):
+            once, twice = once | bit(part["best"]), twice | once & bit(part["best"])
     return once if depth_at(pileup.columns, allele[0]["position"]) <= SHALLOW else twice
 
 
@@ -210,65 +201,8 @@ def add_listed(
             backgrounds = bit(0) if long else _backgrounds(pileup, parts, allele)
             for haplotype in range(known.count):
                 if backgrounds & bit(haplotype):
-                    before = known.count
-                    known = _with_haplotype(
-                        known, _plus(_carried(known.alleles, haplotype), allele)
-                    )
+                    before, own = known.count, _plus(_carried(known.alleles, haplotype), allele)
+                    known = _with_haplotype(known, own)
                     if known.count > before:
                         score(pileup, parts, known, signed(before), window)
     return known
-
-
-@helper
-def _needing(known: Haplotypes, parts: Parts, haplotype: int, others: int) -> int:
-    """How many parts fit a haplotype better than any of the others, given as bits."""
-    count = 0
-    for index in range(len(parts.table)):
-        cost, source, left = known.costs[haplotype, index], parts.table[index]["source"], others
-        if source == LOCAL or (source == DISTANT and cost < CLIP_COST):
-            while left and cost + _NEEDED_BY <= known.costs[trailing_zeros(left), index]:
-                left &= left - unsigned(1)
-            count += left == 0
-    return count
-
-
-@allocating
-def needed_haplotypes(known: Haplotypes, parts: Parts, least: float) -> int:
-    """As bits. Any other would only draw ties away from these, or is made of chimeric reads.
-
-    A long allele that is known or requested is kept, for its prior to judge.
-    """
-    kept, asked_for = bit(known.count) - unsigned(1), bit(0)
-    gained, simpler = np.zeros(known.count, np.int64), np.zeros(known.count, np.uint64)
-    for row in known.alleles:
-        if is_long(row) and row["flags"] & (KNOWN | REQUESTED):
-            asked_for |= row["carriers"] & ~row["carriers"] + unsigned(1)  # its first carrier
-        for haplotype in range(known.count):
-            gained[haplotype] += max(shift_of(row), 0) * carries(row, haplotype)
-    for haplotype in range(known.count):
-        for other in range(known.count):
-            if other != haplotype and gained[other] < gained[haplotype] + _DUPLICATION:
-                simpler[haplotype] |= bit(other)
-    while True:
-        weakest, fewest = 0, least
-        for haplotype in range(known.count - 1, 0, -1):
-            if kept & ~asked_for & bit(haplotype):
-                count = _needing(known, parts, haplotype, kept & simpler[haplotype])
-                weakest, fewest = (haplotype, 1.0 * count) if count < fewest else (weakest, fewest)
-        if not weakest:
-            return kept
-        kept &= ~bit(weakest)
-
-
-@helper
-def keep_only(known: Haplotypes, parts: Parts, kept: int) -> None:
-    """The others become copies of the reference. Alleles that only they had lose their carriers."""
-    for row in known.alleles:
-        row["carriers"] &= kept
-    for index, part in enumerate(parts.table):
-        best = 0
-        for haplotype in range(1, known.count):
-            if not kept & bit(haplotype):
-                known.costs[haplotype, index] = known.costs[0, index]
-            best = haplotype if known.costs[haplotype, index] < known.costs[best, index] else best
-        part["best"], part["cost"] = best, known.costs[best, index]

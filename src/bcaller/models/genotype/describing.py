@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from bcaller.formats.genome.reference import Reference
-from bcaller.haplotypes.rows import KNOWN, REALIGNED
+from bcaller.haplotypes.rows import ASSEMBLED, KNOWN, REALIGNED
 from bcaller.models.describing import allele_names, table
 from bcaller.models.genotype.genotypes import Genotypes
 from bcaller.models.genotype.likelihoods import PLAIN, ROBUST
@@ -26,6 +26,7 @@ def describe_locus(
     )
     priors = -10 * np.log10(ploidy * sample.odds()[indexes, 1])
     how = "realigned" if rows["flags"][0] & REALIGNED else "as aligned"
+    how = "assembled" if rows["flags"][0] & ASSEMBLED else how
     yield from ("", f"Alleles evaluated together ({how}; counts are forward+reverse fragments)")
     copies = ", ".join(map(str, range(ploidy + 1)))
     yield from table(

@@ -38,6 +38,7 @@ from bcaller.models.genotype.artefacts import (
 )
 from bcaller.models.genotype.clusters import clustered
 from bcaller.models.genotype.constants import ArtefactRates
+from bcaller.models.genotype.exposure import exposure_cost
 from bcaller.models.genotype.shares import CURVE, SETS, TELLING, list_telling, share_curves
 from bcaller.native.jit import Array, helper, inline, kernel, signed, unsigned
 from bcaller.native.memory import set_bits
@@ -144,32 +145,6 @@ def _keep_haplotypes(rows: Array, classes: Classes, count: int, scratch: _Scratc
 
 
 @helper
-def _exposure(rows: Array, members: Array) -> float:
-    """The mean number of places on a genotype's haplotypes where one of the reads could begin."""
-    places = 0
-    for haplotype in members:
-        length = signed(rows[0]["span"])
-        for row in rows:
-            length += (row["inserted"] - row["deleted"]) * carries(row, haplotype)
-        places += rows[0]["read_length"] + max(length, 0)
-    return places / len(members)
-
-
-@helper
-def _exposure_cost(rows: Array, classes: Classes, members: Array) -> float:
-    """A longer haplotype gives more reads, so that any one of them is less likely.
-
-    That tells a heterozygous duplication from a homozygous one where no read shows the reference.
-    """
-    if not rows[0]["read_length"]:
-        return 0.0
-    fragments = 0
-    for index in range(len(classes.table)):
-        fragments += classes.table[index]["count"]
-    return -PHRED * fragments * np.log(_exposure(rows, members))
-
-
-@helper
 def _cost_genotypes(
     rows: Array, classes: Classes, costs: Array, members: Array, best: Array
 ) -> None:
@@ -182,7 +157,7 @@ def _cost_genotypes(
     first_genotype(members)
     for genotype in range(len(costs)):
         cost = costs[genotype] if len(members) == 2 else 0.0
-        cost += _exposure_cost(rows, classes, members)
+        cost += exposure_cost(rows, classes, members)
         for index in range(len(classes.table) * (len(members) != 2)):
             likelihood = 0.0
             for haplotype in members:
@@ -271,8 +246,8 @@ def _copies_of(members: Array, haplotype: int) -> int:
 def _admit(locus: _Locus, members: Array, best: Array, found: Artefacts) -> None:
     """Let a genotype with artefacts stand for the `best`. Those add reads, as a haplotype does."""
     own = locus.costs[genotype_index(members)]
-    added = _exposure_cost(locus.rows, locus.classes, best)
-    added -= _exposure_cost(locus.rows, locus.classes, members)
+    added = exposure_cost(locus.rows, locus.classes, best)
+    added -= exposure_cost(locus.rows, locus.classes, members)
     own[ROBUST] += min(found.cost + max(added, 0.0), 0.0)
 
 
@@ -286,7 +261,7 @@ def _allow_for_two(locus: _Locus, best: Array, scratch: _Scratch) -> None:
         for place in range(ploidy):
             members[place] = pair[0] if place < ploidy - copies else pair[1]
         own = costs[genotype_index(members)]
-        exposure = _exposure_cost(locus.rows, locus.classes, members)
+        exposure = exposure_cost(locus.rows, locus.classes, members)
         if copies == 0:
             base = own[PLAIN] - exposure
             _admit(locus, members, best, on_first)

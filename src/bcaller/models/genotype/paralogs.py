@@ -1,7 +1,7 @@
 """Stretches whose reads come in part from a copy that the reference lacks.
 
-One site rarely shows this: a third more depth and a third of the reads are within chance. So a hidden
-Markov model pools the neighbouring heterozygous SNPs, by their depth, their balance and their density.
+One site rarely shows this: half as much depth again and a third of the reads are within chance.
+So a hidden Markov model pools neighbouring heterozygous SNPs, by depth, balance and density.
 """
 
 from functools import cache
@@ -21,7 +21,7 @@ from bcaller.models.genotype.constants import Paralogs
 from bcaller.models.genotype.likelihoods import ROBUST, Likelihoods
 from bcaller.native.jit import Array, Record, allocating, helper, inline, kernel
 
-# The states. A diverse stretch is like the MHC, and a gained one like a trisomy: their SNPs are true.
+# A diverse stretch is like the MHC, and a gained one like a trisomy: their SNPs are true.
 _PLAIN, _DIVERSE, _COLLAPSED, _GAINED = range(4)
 _STATES = 4
 _CELL, _CONTEXT = 512, 1536  # a cell's loci see the SNPs this far beyond it

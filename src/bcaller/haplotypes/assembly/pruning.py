@@ -1,0 +1,89 @@
+"""Which of a core's haplotypes the reads need."""
+
+import numpy as np
+
+from bcaller.formats.genome.alleles import is_long
+from bcaller.haplotypes.assembly.haplotypes import DUPLICATION, Haplotypes
+from bcaller.haplotypes.assembly.kmers import K
+from bcaller.haplotypes.assembly.parts import (
+    DISTANT,
+    LOCAL,
+    Parts,
+)
+from bcaller.haplotypes.banded import CLIP_COST
+from bcaller.haplotypes.classes import bit
+from bcaller.haplotypes.frames import shift_of
+from bcaller.haplotypes.rows import KNOWN, REQUESTED, carries
+from bcaller.haplotypes.support import MISFIT_COST
+from bcaller.native.jit import allocating, helper, unsigned
+from bcaller.native.memory import trailing_zeros
+
+_NEEDED_BY = 6  # less than a stutter costs in any repeat
+_MUDDLED_SHARE = 0.12  # of the reads; as in the minisatellites of benchmarks/hard_regions.py
+
+
+@helper
+def _needing(known: Haplotypes, parts: Parts, haplotype: int, others: int) -> int:
+    """How many parts fit a haplotype better than any of the others, given as bits."""
+    count = 0
+    for index in range(len(parts.table)):
+        cost, source, left = known.costs[haplotype, index], parts.table[index]["source"], others
+        if source == LOCAL or (source == DISTANT and cost < CLIP_COST):
+            while left and cost + _NEEDED_BY <= known.costs[trailing_zeros(left), index]:
+                left &= left - unsigned(1)
+            count += left == 0
+    return count
+
+
+@allocating
+def needed_haplotypes(known: Haplotypes, parts: Parts, least: float) -> int:
+    """As bits. Any other would only draw ties away from these, or is made of chimeric reads.
+
+    A long allele that is known or requested is kept, for its prior to judge.
+    """
+    kept, asked_for = bit(known.count) - unsigned(1), bit(0)
+    gained, simpler = np.zeros(known.count, np.int64), np.zeros(known.count, np.uint64)
+    for row in known.alleles:
+        if is_long(row) and row["flags"] & (KNOWN | REQUESTED):
+            asked_for |= row["carriers"] & ~row["carriers"] + unsigned(1)  # its first carrier
+        for haplotype in range(known.count):
+            gained[haplotype] += max(shift_of(row), 0) * carries(row, haplotype)
+    for haplotype in range(known.count):
+        for other in range(known.count):
+            if other != haplotype and gained[other] < gained[haplotype] + DUPLICATION:
+                simpler[haplotype] |= bit(other)
+    while True:
+        weakest, fewest = 0, least
+        for haplotype in range(known.count - 1, 0, -1):
+            if kept & ~asked_for & bit(haplotype):
+                count = _needing(known, parts, haplotype, kept & simpler[haplotype])
+                weakest, fewest = (haplotype, 1.0 * count) if count < fewest else (weakest, fewest)
+        if not weakest:
+            return kept
+        kept &= ~bit(weakest)
+
+
+@helper
+def keep_only(known: Haplotypes, parts: Parts, kept: int) -> None:
+    """The others become copies of the reference. Alleles that only they had lose their carriers."""
+    for row in known.alleles:
+        row["carriers"] &= kept
+    for index, part in enumerate(parts.table):
+        best = 0
+        for haplotype in range(1, known.count):
+            if not kept & bit(haplotype):
+                known.costs[haplotype, index] = known.costs[0, index]
+            best = haplotype if known.costs[haplotype, index] < known.costs[best, index] else best
+        part["best"], part["cost"] = best, known.costs[best, index]
+
+
+@helper
+def is_muddled(known: Haplotypes, parts: Parts) -> bool:
+    """Contigs with several long indels that leave many reads unexplained have mixed up a repeat."""
+    long_indels = misfits = local = 0
+    for row in known.alleles:
+        long_indels += row["carriers"] != 0 and abs(shift_of(row)) >= K
+    for part in parts.table:
+        local += part["source"] == LOCAL
+        misfits += part["source"] == LOCAL and part["cost"] >= MISFIT_COST + part["allowance"]
+    return long_indels > 1 and misfits > _MUDDLED_SHARE * local
