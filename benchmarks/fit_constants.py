@@ -67,7 +67,7 @@ def case_errors(task: tuple[Case, constants.Constants]) -> np.ndarray:
     """In training stripes, and in held-out ones."""
     (sample, counts, prior), constants.FITTED = task
     calls = scratch("fit") / f"{os.getpid()}.vcf.gz"
-    call_variants([counts], CallJob(sample.reference, calls, prior=prior))
+    call_variants([counts], CallJob(sample.reference, calls, bed=sample.confident, prior=prior))
     verdicts = sample.evaluated(calls)
     stripes = [each.position // STRIPE % 2 for each in verdicts]
     return np.bincount(stripes, [each.errors for each in verdicts], 2)
