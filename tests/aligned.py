@@ -33,7 +33,7 @@ def aligned_bam(genome, molecules, sample="s"):
     rng, fastq = np.random.default_rng(0), []
     for number in rng.permutation(len(molecules)).tolist():
         ends = [molecules[number], molecules[number].translate(_COMPLEMENT)[::-1]]
-        fastq += [f"@r{number}\n{_sequenced(rng, end)}\n" for end in ends[:: 1 - number % 2 * 2]]
+        fastq += [f"@r{number}\n{_sequenced(rng, end)}\n" for end in ends[:: rng.choice([1, -1])]]
     sam, bam = genome.path(".sam"), genome.path(".bam")
     subprocess.run(["bwa", "index", genome.fasta], check=True, capture_output=True)
     command = ["bwa", "mem", "-p", "-R", rf"@RG\tID:g\tSM:{sample}", "-o", sam, genome.fasta, "-"]

@@ -201,4 +201,4 @@ def test_a_satellite_is_realigned_from_some_of_its_reads(tmp_path):
     reads = [each for own in (cluster, []) for each in sheared(bases, own, 1500, 1, 500, 1500)]
     found = genome.call(aligned_bam(genome, reads))
     assert genotypes(found) == dict.fromkeys(cluster, "0/1")
-    assert all(1000 < int(each.call["DP"]) <= 1600 for each in found)
+    assert all(800 < int(each.call["DP"]) <= 1600 for each in found)

@@ -43,6 +43,7 @@ class _Counts:
     tallies: list[tuple[int, PackedTallies]] = field(default_factory=list)  # with their contigs
     total_depth: int = 0
     read_bases: int = 0
+    mapping_qualities: int = 0
     clusters: int = 0
     starts: int = 0  # distinct ones
     target_depth: int = 0
@@ -125,6 +126,8 @@ def _count_errors(counts: _Counts, plan: _Plan, window: Window, part: Regions) -
     used = part.contains(window.span.contig, starts) & (window.outcomes == USED)
     counts.outcomes += window.outcomes_in(part)
     counts.read_bases += int(window.records["length"][used].sum())
+    reads = pileup.alignments.reads
+    counts.mapping_qualities += int(reads["mapping_quality"][used[reads["record"]]].sum())
     counts.starts += int(np.count_nonzero(np.diff(starts[used], prepend=-1)))
     counts.total_depth += error_counts.tally_bases(counts.bases, counts.depths, pileup, spans)
     counts.repeats.append([error_counts.tally_repeats(pileup, spans, pool) for pool in plan.pools])
@@ -178,6 +181,7 @@ def _profile(plan: _Plan, counts: _Counts, is_enriched: bool) -> Profile:
         mean_depth=round(counts.total_depth / max(int(counts.depths[1:].sum()), 1), 3),
         duplicated_depth=duplicated_depth,
         median_depth=median_depth,
+        mapping_quality=round(counts.mapping_qualities / max(used, 1), 1),
         artefacts=rates.fit_artefacts(counts.clusters, counts.depths),
         base_errors=rounded(base_errors),
         damage=rounded(damage),

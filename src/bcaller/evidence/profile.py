@@ -62,6 +62,7 @@ class Profile:
     # The mean over the targets if any were given, or else over all that was looked at.
     target_depth: float | None = field(default=None, compare=False)
     median_depth: float | None = None  # over read bases; with `duplicated_depth`
+    mapping_quality: float | None = None  # the mean, which says what is usual for its aligner
     low_frequency: dict[str, Any] | None = None  # tables of NOISE_SHAPES, for models of fractions
     read_groups: list[GroupRates] = field(default_factory=list)  # only if they differ
 
@@ -123,6 +124,7 @@ def _valid_measures(profile: Profile) -> bool:
         and _within([profile.read_length, profile.mean_depth], 0.0, np.inf, (2,))
         and (profile.duplicated_depth is None or _within(profile.duplicated_depth, 1.0, np.inf))
         and (profile.median_depth is None or _within(profile.median_depth, 1.0, np.inf))
+        and (profile.mapping_quality is None or _within(profile.mapping_quality, 0.0, 256))
         and (profile.target_depth is None or _within(profile.target_depth, 0.0, np.inf))
         and _within(profile.artefacts, 1e-9, 100)
         and len(profile.read_groups) <= MAX_READ_GROUPS

@@ -32,7 +32,7 @@ LOW_MAPPING_QUALITY, NO_SEQUENCE, NO_BASE_QUALITIES, ONLY_PRIMER = range(7, 11)
 
 BEST_MAPPING_QUALITY = 60  # also stands for 255, "unavailable", which aligners give unique reads
 MAX_BASE_QUALITY = 93
-_DOUBTFUL_MAPPING_QUALITY = 20
+DOUBTFUL_MAPPING_QUALITY = 20
 _FURTHEST_MATE = 1500  # no short-read library has longer fragments
 _TEMPLATE_LENGTH_AT = bam.MATE_POSITION_AT + 4
 _MISFIT_BASES, _MISFIT_SHARE, _LONGEST_JUDGED = 5, 0.03, 400
@@ -351,7 +351,7 @@ def _select(
         quality = min(load_uint8(data, offset + bam.MAPPING_QUALITY_AT), BEST_MAPPING_QUALITY)
         read["mapping_quality"], read["earlier_mate"] = quality, -1
         read["kind"] = (flag & bam.REVERSE != 0) + 2 * (flag & bam.SECOND_OF_PAIR != 0)
-        read["doubtful"] = quality < _DOUBTFUL_MAPPING_QUALITY or _has_stray_mate(data, record)
+        read["doubtful"] = quality < DOUBTFUL_MAPPING_QUALITY or _has_stray_mate(data, record)
         mate_start = load_int32(data, offset + bam.MATE_POSITION_AT)
         mate_contig = load_int32(data, offset + bam.MATE_CONTIG_AT)
         mated = flag & (bam.PAIRED | bam.MATE_UNMAPPED) == bam.PAIRED

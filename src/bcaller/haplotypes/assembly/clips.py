@@ -4,7 +4,7 @@ import numpy as np
 
 from bcaller.formats.tables.records import take
 from bcaller.haplotypes.candidates import Search
-from bcaller.native.jit import Array, Record, helper, inline, kernel, signed
+from bcaller.native.jit import Array, Record, allocating, helper, inline, kernel, signed
 from bcaller.pileup.alignments import Alignments, base_at, own_clips, quality_at
 from bcaller.pileup.columns import Columns, depth_at
 from bcaller.pileup.indels import GOOD_QUALITY
@@ -27,6 +27,8 @@ _HAPLOTYPE_SHARE = 0.24  # of the reads that a copy would give
 _RARE_SHARE = 0.2  # of the share that a plain indel needs
 _PILE_SHARE = 0.6  # of a haplotype's support: its reads are clipped in several places
 _DEEP = 100
+_NEARBY, _OWN_PILES = 600, 4  # one allele may make so many piles
+_OVER_BACKGROUND = 4  # set on the amplified HiSeq X reads of benchmarks/low_frequency.py
 _BREAKPOINT_SHARE = 0.06
 
 
@@ -97,15 +99,41 @@ def _depth_beside(columns: Columns, clip: Record) -> int:
 
 
 @inline
+def _seeks_rare(search: Search) -> bool:
+    return _RARE_SHARE * search.plain_indel_share < _HAPLOTYPE_SHARE * search.share
+
+
+@inline
 def least_support(depth: int, search: Search) -> float:
     """The reads that make a haplotype worth having."""
     share = min(_HAPLOTYPE_SHARE * search.share, _RARE_SHARE * search.plain_indel_share)
     return max(share * depth, 2 if depth < _DEEP else 3)
 
 
-@inline
-def is_worth_assembling(pile: Array, columns: Columns, search: Search) -> bool:
-    return len(pile) >= least_support(int(_PILE_SHARE * _depth_beside(columns, pile[0])), search)
+@allocating
+def least_for_new(clips: Array, position: int, depth: int, search: Search) -> float:
+    """The same, for one with an allele that only assembly shows.
+
+    Amplification copies a chimeric molecule many times, and its reads then look like those of a
+    rare allele. So a rare one must stand well above the other piles nearby.
+    """
+    if not _seeks_rare(search):
+        return least_support(depth, search)
+    first, sizes = first_clip_from(clips, position - _NEARBY), np.ones(_OWN_PILES + 1, np.int64)
+    while first < len(clips) and clips[first]["position"] < position + _NEARBY:
+        size = pile_end(clips, first) - first
+        first += size
+        for rank in range(len(sizes)):  # keeps the largest, in falling order
+            sizes[rank], size = max(sizes[rank], size), min(sizes[rank], size)
+    background = min(_OVER_BACKGROUND * sizes[_OWN_PILES], _HAPLOTYPE_SHARE * depth)
+    return max(least_support(depth, search), background)
+
+
+@allocating
+def is_worth_assembling(clips: Array, first: int, columns: Columns, search: Search) -> bool:
+    size, depth = pile_end(clips, first) - first, _depth_beside(columns, clips[first])
+    least = least_for_new(clips, clips[first]["position"], depth, search) if size > 1 else np.inf
+    return size >= _PILE_SHARE * least
 
 
 @kernel

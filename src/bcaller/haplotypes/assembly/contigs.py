@@ -187,6 +187,7 @@ def _vote(assembler: Assembler, at: int, count: int) -> int:
 def _extend(assembler: Assembler, start: int, end: int, step: int) -> tuple[int, bool]:
     """Grow [start, end) one way. Returns its new edge, and whether that is the window's."""
     table, count, is_at_edge = assembler.parts.table, 0, False
+    seed = code_at(assembler.letters, MAX_ARM)
     for index, voter in enumerate(assembler.voters):
         if voter["state"] == _PLACED and voter["offset"] < start:
             assembler.active[count], count = index, count + 1
@@ -200,6 +201,8 @@ def _extend(assembler: Assembler, start: int, end: int, step: int) -> tuple[int,
             break
         is_at_edge = table[assembler.active[0]]["at_edge"][signed(step > 0)]
         start, end = start - (step < 0), end + (step > 0)
+        if code_at(assembler.letters, end - K if step > 0 else start) == seed:
+            return end - K if step > 0 else start + K, False  # it has gone round a duplication
     return end if step > 0 else start, is_at_edge
 
 

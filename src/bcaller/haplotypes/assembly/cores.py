@@ -138,7 +138,7 @@ def _mark_trouble(
     while first < len(clips):
         pile = clips[first : pile_end(clips, first)]
         position, step = signed(pile[0]["position"]), signed(pile[0]["step"])
-        if low <= position < high and is_worth_assembling(pile, pileup.columns, search):
+        if low <= position < high and is_worth_assembling(clips, first, pileup.columns, search):
             _spread(troubled, bases, position - origin, 0, _clipped_bases(pileup, pile), step)
         first += len(pile)
     first, marked = 0, NOWHERE

@@ -8,7 +8,7 @@ from bcaller.formats.genome.alleles import (
     copy_allele,
     is_long,
 )
-from bcaller.haplotypes.assembly.clips import least_support
+from bcaller.haplotypes.assembly.clips import least_for_new, least_support
 from bcaller.haplotypes.assembly.haplotypes import (
     Haplotypes,
     add_listed,
@@ -127,7 +127,8 @@ def assemble_cores(
         if known.count == 1 or not len(table):
             continue
         depth = depth_at(pileup.columns, start + end >> 1)
-        kept = needed_haplotypes(known, parts, least_support(depth, search) - (depth <= SHALLOW))
+        least = least_support(depth, search), least_for_new(clips, start + end >> 1, depth, search)
+        kept = needed_haplotypes(known, parts, (1.0, 1.0) if depth <= SHALLOW else least)
         if kept == bit(0):
             continue
         keep_only(known, parts, kept)

@@ -166,7 +166,8 @@ def _copy_bases(parts: Parts, part: Record, pileup: Pileup, read: Record, turned
         if turned:
             base, at = 3 - base if base != N else N, first + length - 1 - index
         parts.bases[unsigned(at)], parts.costs[unsigned(at)] = base, cost
-    parts.bases[first + length], part["group"], part["allowance"] = N, group, allowed
+    parts.bases[first + length], part["group"] = N, group
+    part["allowance"] = max(allowed - length // 2, 0)  # every read has a few, mostly right
     for probe in range(PROBES):
         part["probes"][probe] = code_at(parts.bases, first + probe_offset(length, probe))
 

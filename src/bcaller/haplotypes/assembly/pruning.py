@@ -36,14 +36,16 @@ def _needing(known: Haplotypes, parts: Parts, haplotype: int, others: int) -> in
 
 
 @allocating
-def needed_haplotypes(known: Haplotypes, parts: Parts, least: float) -> int:
+def needed_haplotypes(known: Haplotypes, parts: Parts, least: tuple[float, float]) -> int:
     """As bits. Any other would only draw ties away from these, or is made of chimeric reads.
 
+    `least` is the reads that one needs, and one with an allele that was not listed.
     A long allele that is known or requested is kept, for its prior to judge.
     """
-    kept, asked_for = bit(known.count) - unsigned(1), bit(0)
+    kept, asked_for, with_new = bit(known.count) - unsigned(1), bit(0), unsigned(0)
     gained, simpler = np.zeros(known.count, np.int64), np.zeros(known.count, np.uint64)
     for row in known.alleles:
+        with_new |= unsigned(0) if row["flags"] else row["carriers"]
         if is_long(row) and row["flags"] & (KNOWN | REQUESTED):
             asked_for |= row["carriers"] & ~row["carriers"] + unsigned(1)  # its first carrier
         for haplotype in range(known.count):
@@ -53,11 +55,12 @@ def needed_haplotypes(known: Haplotypes, parts: Parts, least: float) -> int:
             if other != haplotype and gained[other] < gained[haplotype] + DUPLICATION:
                 simpler[haplotype] |= bit(other)
     while True:
-        weakest, fewest = 0, least
+        weakest, fewest = 0, np.inf
         for haplotype in range(known.count - 1, 0, -1):
             if kept & ~asked_for & bit(haplotype):
                 count = _needing(known, parts, haplotype, kept & simpler[haplotype])
-                weakest, fewest = (haplotype, 1.0 * count) if count < fewest else (weakest, fewest)
+                if count < min(fewest, least[1] if with_new & bit(haplotype) else least[0]):
+                    weakest, fewest = haplotype, 1.0 * count
         if not weakest:
             return kept
         kept &= ~bit(weakest)

@@ -27,20 +27,22 @@ from bcaller.haplotypes.assembly.parts import (
 from bcaller.haplotypes.assembly.placing import UNPLACED
 from bcaller.haplotypes.banded import CLIP_COST
 from bcaller.haplotypes.candidates import MAX_ALLELES, Search, link_alleles
+from bcaller.haplotypes.classes import bit
 from bcaller.haplotypes.frames import LONG_SHIFT, mark_crossings, shift_of
 from bcaller.haplotypes.pile import Pile, enlist, fit_members, note_end, note_tip
 from bcaller.haplotypes.proposals import find_conflicts
 from bcaller.haplotypes.rows import (
     ASSEMBLED,
     CANDIDATE,
+    DOUBTFUL,
     REALIGNED,
     ROW,
     carries,
 )
 from bcaller.haplotypes.store import Store, add_locus
 from bcaller.haplotypes.support import count_support
-from bcaller.native.jit import Array, Record, allocating, helper, inline, signed
-from bcaller.pileup.alignments import quality_at
+from bcaller.native.jit import Array, Record, allocating, helper, inline, signed, unsigned
+from bcaller.pileup.alignments import DOUBTFUL_MAPPING_QUALITY, quality_at
 from bcaller.pileup.columns import Columns
 from bcaller.pileup.windows import Pileup
 
@@ -125,6 +127,9 @@ def _gather(
     columns, has_indel = pileup.columns, False
     for row in rows:
         has_indel |= not is_snp(row)
+    with_long = unsigned(0)
+    for row in known.alleles:
+        with_long |= row["carriers"] if is_long(row) else unsigned(0)
     for index, part in enumerate(core.parts.table):
         too_costly = CLIP_COST if part["source"] == DISTANT else UNPLACED
         if part["source"] == UNMAPPED or part["cost"] >= too_costly:
@@ -156,6 +161,9 @@ def _gather(
         if not has_indel:
             _limit_to_bases(pile, count, core.parts, part, rows, origin, numbers, columns)
         member["allowance"] = part["allowance"]
+        is_placed = read["mapping_quality"] >= DOUBTFUL_MAPPING_QUALITY
+        if is_placed and with_long & bit(part["best"]):  # which accounts for a stray mate
+            member["traits"] &= ~DOUBTFUL
         count += 1
     return count
 

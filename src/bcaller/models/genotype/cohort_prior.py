@@ -51,7 +51,7 @@ def genotype_jointly(
 ) -> list[Genotypes]:
     """Genotype each sample again, with the others' reads in its prior for these alleles."""
     keys = np.unique(alleles["key"])
-    known, chosen, supports = Frequencies(*np.ones((4, len(keys)))), [], []
+    known, chosen, supports = Frequencies(*np.ones((len(Frequencies._fields), len(keys)))), [], []
     for sample, genotypes in zip(samples, alone, strict=True):
         own, ploidies = genotypes.rows, genotypes.calls["ploidy"].astype(np.int64)
         rows = find_keys(own, keys)

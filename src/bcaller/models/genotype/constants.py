@@ -9,10 +9,10 @@ from typing import NamedTuple
 class ArtefactRates(NamedTuple):
     """Factors on the frequencies in `evidence.artefacts`, against which profiles are measured."""
 
-    site_error: float = 1.0
+    site_error: float = 0.25
     excess_depth: float = 1.0
     strand_bias: float = 1.0
-    orientation: float = 1.0
+    orientation: float = 2.0
     read_position: float = 1.0
     mismapped: float = 1.0
     reference: float = 30.0  # stray reference reads are commoner than any one wrong allele

@@ -57,6 +57,7 @@ _UNCONFINED = np.isin(ARTEFACTS, [each.name for each in HYPOTHESES if each.fragm
 NOTE = np.dtype(
     [
         ("first_genotype", np.int64),  # of its locus
+        ("doubt", np.float32),  # see `doubts`
         ("pair", np.int8, 2),  # in a diploid, its locus's likeliest haplotypes
         ("artefact", np.uint8),  # the likeliest, as an index into ARTEFACTS
         ("is_minor", np.bool_),  # in a haploid, shown by far more fragments than errors explain

@@ -25,6 +25,7 @@ from bcaller.haplotypes.rows import (
 from bcaller.models.combinations import ways_to_carry
 from bcaller.models.frequencies import Frequencies, Population
 from bcaller.models.genotype import constants, paralogs
+from bcaller.models.genotype.doubt import doubts
 from bcaller.models.genotype.genotypes import Genotypes, genotype
 from bcaller.models.genotype.imputation import impute
 from bcaller.models.genotype.likelihoods import Likelihoods, Tendencies, genotype_likelihoods
@@ -119,6 +120,7 @@ class Preparer:
         rows, tendencies = evidence.rows, tendencies_of(profile, ploidy, self._span.contig)
         ploidies = ploidy.at(self._span.contig, key_position(rows["locus"]))
         likelihoods = genotype_likelihoods(evidence, ploidies, tendencies)
+        likelihoods.notes["doubt"] = doubts(rows, ploidies, profile.mapping_quality)
         frequencies = self._population.frequencies(rows)
         if tendencies.duplicated_depth < np.inf and (depth := paralogs.depth_of(profile)):
             paralogs.allow_for_paralogs(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcaller.formats.genome.alleles import allele_end
+from bcaller.formats.genome.alleles import allele_end, is_long
 from bcaller.formats.vcf.sites import UNDER_DELETION, UNUSABLE, Sites
 from bcaller.haplotypes.classes import PHRED, bit
 from bcaller.haplotypes.proposals import exclude
@@ -316,6 +316,8 @@ def _has_grounds(rows: Array, site: _Site, call: Record) -> bool:
         is_shown |= site.depths[allele, ALL_STRANDS] > 0
     for place in range(call["ploidy"]):
         is_shown |= call["alleles"][place] > 0
+    # No read shows that a long duplication is absent; the lack of its junction does.
+    is_shown |= home >= 0 and is_long(rows[home]) and rows[home]["read_length"] > 0
     is_imputed = home >= 0 and rows[home]["flags"] & IMPUTED != 0
     if is_imputed and not (call["depth"] and _has_votes(rows, home)):
         return True
@@ -351,9 +353,12 @@ def _call_site(
     mixed = genotypes.calls[home]["mixed"] if home >= 0 else 0.0
     call["wrong"] += (1 - call["wrong"]) * mixed
     call["reference"] *= 1 - mixed
+    doubt = 0.0
     for index in site.rows:
-        if index >= 0 and rows[index]["is_unspanned"] and genotypes.calls[index]["copies"]:
-            call["wrong"] = 1.0
+        if index >= 0 and genotypes.calls[index]["copies"]:
+            own = genotypes.likelihoods.notes[index]["doubt"]
+            doubt = max(doubt, 1.0 if rows[index]["is_unspanned"] else own)
+    call["wrong"] += (1 - call["wrong"]) * doubt
 
 
 @allocating
