@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness import BCALLER, print_table, run, scratch
-from samples import Sample, made
+from samples import NOVASEQ, REAL_DEPTHS, Sample, chr20, made, real
 
 from bcaller.context.fit import LEAST_CALLS
 
@@ -67,7 +67,35 @@ def study(samples: Sequence[Sample], caller: str) -> list[object]:
     return [right + false, false, *(f"{area:.3f}" for area in areas), errors, *after]
 
 
+def on_real_reads(held: str) -> list[object]:
+    """BCaller's errors on one real library, before and after trees that the others trained."""
+
+    def thinned(name: str) -> list[Sample]:
+        return [real(name).subsampled(seed, 10 / REAL_DEPTHS[name]) for seed in range(1, 5)]
+
+    trained_on = [real("na12878-lowdepth-chr20")]
+    trained_on += (
+        each for name in REAL_DEPTHS if name not in (held, NOVASEQ) for each in thinned(name)
+    )
+    labelled = [evaluated(each, "BCaller") / "annotated.vcf.gz" for each in trained_on]
+    calls = {each: CALLERS["BCaller"](each) for each in thinned(held)}
+    errors = [sum(sample.haplotype_errors(own) for sample, own in calls.items())]
+    for kind in ("snps", "indels"):
+        model = scratch("context-callers") / f"without-{held}.{kind}.json"
+        options = "-f", chr20(), "-o", model, "--variants", kind, "--block", 20_000
+        run(BCALLER, "context", "train", *options, *labelled)
+        errors.append(0)
+        for sample, own in calls.items():
+            filtered = model.with_name("filtered.vcf.gz")
+            options = "-f", sample.reference, "-o", filtered, "--model", model, "--filter-at", 0.5
+            run(BCALLER, "context", "predict", *options, own)
+            errors[-1] += sample.haplotype_errors(filtered)
+    return [held, *errors]
+
+
 def main() -> None:
+    header = "held out, four times at 10x", "errors", "with SNPs filtered", "with indels filtered"
+    print_table("BCaller on real reads", header, map(on_real_reads, REAL_DEPTHS))
     full = [made("HG001", 30, at, at) for at in MEGABASES]
     sets = {
         depth: [sample.subsampled(1, share) if share < 1 else sample for sample in full]

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 import pysam
 from harness import BCALLER, print_table, run, scratch, shared
-from samples import Sample, chr20, hard, made, panel_prior, real
+from samples import NOVASEQ, REAL_DEPTHS, Sample, chr20, hard, made, panel_prior, real
 from scipy.optimize import minimize
 
 from bcaller.call.run import CallJob, call_variants
@@ -45,8 +45,7 @@ def counted(sample: Sample, prior: Path | None = None) -> Case:
 
 def unaided_samples() -> list[Sample]:
     samples = [real("na12878-lowdepth-chr20"), hard("mhc", 1), made("HG001", 30, 17, 17)]
-    depths = {"na12878-novaseq-chr21": 32, "na12878-hiseq2000-chr20": 52, "hg002-hiseqx-chr20": 83}
-    for name, depth in depths.items():
+    for name, depth in REAL_DEPTHS.items():
         samples += [
             real(name).subsampled(seed, low / depth) for seed, low in enumerate((8, 12, 25))
         ]
@@ -56,7 +55,7 @@ def unaided_samples() -> list[Sample]:
 def low_pass_samples() -> list[tuple[Sample, Path]]:
     panel, prior = shared() / "data/chr20/panel.vcf.gz", scratch("priors") / "chr20.haplotypes.h5"
     run(BCALLER, "prior", "-f", chr20(), "-o", prior, "--haplotypes", panel)
-    novaseq, its_prior = real("na12878-novaseq-chr21"), panel_prior()
+    novaseq, its_prior = real(NOVASEQ), panel_prior()
     return [
         (made("NA11829", 30, 100).subsampled(1, 1 / 30), prior),
         *((novaseq.subsampled(100 + seed, 2.0 ** -(4 + seed % 3)), its_prior) for seed in range(9)),

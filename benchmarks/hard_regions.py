@@ -11,9 +11,8 @@ from itertools import pairwise
 import numpy as np
 import pysam
 from harness import BCALLER, print_table, run, scratch
-from samples import Sample, Verdict, hard, made, panel_prior, real
+from samples import NOVASEQ, REAL_DEPTHS, Sample, Verdict, hard, made, panel_prior, real
 
-DEPTHS = {"na12878-novaseq-chr21": 32, "na12878-hiseq2000-chr20": 52, "hg002-hiseqx-chr20": 83}
 OTHER_SETS = (
     "na12878-lowdepth-chr20",
     "na12878-exome-garvan-chr20",
@@ -52,13 +51,13 @@ def print_calibration(title: str, verdicts: list[Verdict]) -> None:
 
 
 def real_samples() -> Iterable[Sample]:
-    for name, depth in DEPTHS.items():
+    for name, depth in REAL_DEPTHS.items():
         yield from (real(name), *(real(name).subsampled(41, low / depth) for low in (15, 10)))
     yield from map(real, OTHER_SETS)
 
 
 def low_pass() -> None:
-    whole, prior, rows = real("na12878-novaseq-chr21"), panel_prior(), []
+    whole, prior, rows = real(NOVASEQ), panel_prior(), []
     for share in (64, 32, 16):
         samples = [whole.subsampled(seed, 1 / share) for seed in range(1, 21)]
         errors = [each.errors(each.call("haplotypes", "--prior", prior)) for each in samples]

@@ -11,6 +11,9 @@ from harness import BCALLER, bcftools_call, haplotype_caller, run, score, scratc
 
 from bcaller.evaluate.run import Options, evaluate
 
+NOVASEQ = "na12878-novaseq-chr21"
+REAL_DEPTHS = {NOVASEQ: 32, "na12878-hiseq2000-chr20": 52, "hg002-hiseqx-chr20": 83}
+
 
 class Verdict(NamedTuple):
     position: int
@@ -120,7 +123,7 @@ def hard(kind: str, seed: int, **region: int) -> Sample:
 
 def panel_prior() -> Path:
     """The haplotypes that go with the real NovaSeq reads."""
-    sample, prior = real("na12878-novaseq-chr21"), scratch("priors") / "novaseq.haplotypes.h5"
+    sample, prior = real(NOVASEQ), scratch("priors") / "novaseq.haplotypes.h5"
     panel = sample.truth.with_name("panel.vcf.gz")
     run(BCALLER, "prior", "-f", sample.reference, "-o", prior, "--haplotypes", panel)
     return prior

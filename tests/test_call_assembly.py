@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from aligned import aligned_bam, needs_bwa, sheared
-from planted import Genome, deletion, genotypes, insertion, lines, records, snp
+from planted import Genome, deletion, genotypes, insertion, lines, reads_from, records, snp
 from small_files import random_bases, vcf_text, write_vcf
 
 from bcaller.call import cohort
@@ -51,6 +51,12 @@ def test_long_indels_and_duplications_get_their_genotypes(planted, copies, depth
     ]
     found = genotypes(planted.genome.call(aligned_bam(planted.genome, reads)))
     assert found == dict.fromkeys(planted.alleles, "0/1" if copies == 1 else "1/1")
+
+
+def test_long_gaps_in_cigars_are_assembled_too(planted):
+    alleles = planted.alleles[:5]
+    bam = planted.genome.bam(reads_from(planted.bases[:14_000], [alleles, []]))
+    assert genotypes(planted.genome.call(bam)) == dict.fromkeys(alleles, "0/1")
 
 
 @pytest.mark.parametrize("fraction", [0.03, 0.3])

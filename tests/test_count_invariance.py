@@ -104,7 +104,9 @@ def sample(request, tmp_path_factory):
 def comparable(evidence):
     """Each row with its locus's classes, wherever they are kept, then the blocks and tallies."""
     rows, tallies = evidence.rows, evidence.tallies
-    columns = [rows[name].tolist() for name in ROW.names if not name.startswith("first_")]
+    columns = [
+        rows[name].tolist() for name in ROW.names if not name.startswith(("first_", "votes"))
+    ]
     classes = [
         evidence.classes[row["first_class"] :][: row["classes"]].tobytes()
         + evidence.costs[row["first_cost"] :][: row["classes"] * int(row["haplotypes"])].tobytes()

@@ -220,7 +220,7 @@ def test_skipped_alleles_are_counted(bench):
     rows = [
         row(1, "ACG", "TCA,<DEL>,*", "AC=1,1,1;AN=9"),
         row(2, "C", "A", filters="low"),
-        row(3, "G", "G" + "C" * 65),
+        row(3, "G", "G" + "C" * 385),
         row(21, "A", "C"),
         row(5, "A", "C", contig="decoy"),
     ]
@@ -300,7 +300,7 @@ def test_reader_refuses_newer_damaged_and_foreign_files(bench):
     with h5py.File(corrupt, "r+") as file:
         file["alleles/count"].id.write_direct_chunk((0,), b"not deflate")
     h5py.File(foreign, "w").close()
-    assert "format version 2" in bench.refusal(newer)
+    assert "format version 3" in bench.refusal(newer)
     assert "truncated or corrupt" in bench.refusal(cut)
     assert "truncated or corrupt" in bench.refusal(corrupt)
     assert "is not a prior" in bench.refusal(foreign)

@@ -57,6 +57,13 @@ def test_a_whole_panel_lowers_novel_alleles_but_not_indels_if_it_has_none(bench)
     assert gains(bench, [panel()], [deletion]).min() > 0.8
 
 
+def test_a_panel_that_lists_no_fixed_allele_may_have_dropped_them(bench):
+    (dropped,) = gains(bench, [panel()], snps([EXON]))
+    (listed,) = gains(bench, [[*panel(), *snps([59_950], "AC=6000;AN=6000")]], snps([EXON]))
+    assert dropped[0] == pytest.approx(listed[0], rel=0.01)
+    assert dropped[1] > 4 * listed[1]
+
+
 @pytest.mark.parametrize(
     "source",
     [

@@ -127,12 +127,14 @@ def _lengthens_repeat(row: Record) -> bool:
 @helper
 def _leaves_repeat(data: Array, read: Record, outside: int, step: int, unit: int) -> bool:
     """Whether a read's own good bases from `outside` break the repeat's period."""
+    breaks = 0
     for query in range(outside, outside + step * _PAST_REPEAT, step):
         inside = query - step * unit
         if min(query, inside) < 0 or max(query, inside) >= read["length"]:
             break
         is_good = quality_at(data, read, query) >= _GOOD_QUALITY
-        if is_good and base_at(data, read, query) != base_at(data, read, inside):
+        breaks += is_good and base_at(data, read, query) != base_at(data, read, inside)
+        if breaks > 2:  # one wrong base breaks it twice
             return True
     return False
 

@@ -27,8 +27,9 @@ class Store(NamedTuple):
     sizes: tuple[int, int, int, int]  # how much of each of those is filled
 
     def filled(self) -> "Store":
-        parts = (each[:size] for each, size in zip(self, self.sizes, strict=False))
-        return Store(*parts, self.sizes)  # type: ignore[call-arg]
+        rows, classes, costs, votes = self.sizes
+        arrays = self.rows[:rows], self.classes[:classes], self.costs[:costs], self.votes[:votes]
+        return Store(*arrays, self.sizes)
 
 
 def join_stores(first: Store, second: Store) -> Store:

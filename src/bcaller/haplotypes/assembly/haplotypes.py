@@ -44,7 +44,7 @@ _STRAY_COST = 10  # a part that costs less on its best haplotype needs no other
 
 class Haplotypes(NamedTuple):
     alleles: Array  # ROW in key order, with `carriers`
-    count: int
+    size: int  # how many, with the reference
     costs: Array  # [haplotype, part]
     origins: Array  # where each part begins on each, as if no allele came before it
 
@@ -97,7 +97,7 @@ def score(
 def _with_haplotype(known: Haplotypes, own: Array) -> Haplotypes:
     """`known`, with a haplotype of these alleles in key order if that is new."""
     old, merged = known.alleles, np.empty(len(known.alleles) + len(own), ROW)
-    alike, count, next_old, next_own = bit(known.count) - unsigned(1), 0, 0, 0
+    alike, count, next_old, next_own = bit(known.size) - unsigned(1), 0, 0, 0
     while next_old < len(old) or next_own < len(own):
         old_key = old[next_old]["key"] if next_old < len(old) else 1 << 62
         own_key = own[next_own]["key"] if next_own < len(own) else 1 << 62
@@ -109,12 +109,12 @@ def _with_haplotype(known: Haplotypes, own: Array) -> Haplotypes:
         row = merged[count]
         alike &= row["carriers"] if own_key <= old_key else ~row["carriers"]
         if own_key <= old_key:
-            row["carriers"] |= bit(known.count)
+            row["carriers"] |= bit(known.size)
             next_own += 1
         count += 1
-    if alike or known.count == MAX_ASSEMBLED or len(own) > _MOST_ALLELES:
+    if alike or known.size == MAX_ASSEMBLED or len(own) > _MOST_ALLELES:
         return known
-    return Haplotypes(merged[:count], known.count + 1, known.costs, known.origins)
+    return Haplotypes(merged[:count], known.size + 1, known.costs, known.origins)
 
 
 @helper
@@ -147,8 +147,8 @@ def assemble(
         count = alleles_of(assembler.letters, contig, context, columns, found)
         if count > 0:
             describe_repeats(found[:count], columns.bases, columns.origin)
-            before, known = known.count, _with_haplotype(known, found[:count])
-            if known.count > before:
+            before, known = known.size, _with_haplotype(known, found[:count])
+            if known.size > before:
                 kmers = score(pileup, parts, known, before, window)
                 _note_known(is_known, assembler.kmers, kmers, parts)
         give_up_on_contig(assembler, seed)
@@ -199,10 +199,10 @@ def add_listed(
             if is_long(allele[0]) != long or _is_carried(known, allele[0]["key"]):
                 continue
             backgrounds = bit(0) if long else _backgrounds(pileup, parts, allele)
-            for haplotype in range(known.count):
+            for haplotype in range(known.size):
                 if backgrounds & bit(haplotype):
-                    before, own = known.count, _plus(_carried(known.alleles, haplotype), allele)
+                    before, own = known.size, _plus(_carried(known.alleles, haplotype), allele)
                     known = _with_haplotype(known, own)
-                    if known.count > before:
+                    if known.size > before:
                         score(pileup, parts, known, signed(before), window)
     return known

@@ -88,13 +88,13 @@ def _haplotypes_of(
     has_long = False
     for row in listed:
         has_long |= is_long(row)
-    if known.count == 1 and not has_long:
+    if known.size == 1 and not has_long:
         return parts, known
     if len(parts.table) < len(table):
         parts = load_parts(pileup, sample_parts(table, most_reads(len(listed), search), False))
         _, _, costs, origins = reference_only(listed, len(parts.table))
-        known = Haplotypes(known.alleles, known.count, costs, origins)
-        for haplotype in range(known.count):
+        known = Haplotypes(known.alleles, known.size, costs, origins)
+        for haplotype in range(known.size):
             score(pileup, parts, known, haplotype, window)
     return parts, add_listed(pileup, parts, known, listed, window)
 
@@ -124,7 +124,7 @@ def assemble_cores(
         listed = _take_listed(rows[first_row:last_row], is_taken)
         table = choose_parts(pileup, nearby[:count], clips, window)
         parts, known = _haplotypes_of(pileup, table, listed, window, search)
-        if known.count == 1 or not len(table):
+        if known.size == 1 or not len(table):
             continue
         depth = depth_at(pileup.columns, start + end >> 1)
         least = least_support(depth, search), least_for_new(clips, start + end >> 1, depth, search)

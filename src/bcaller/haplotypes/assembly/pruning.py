@@ -42,21 +42,21 @@ def needed_haplotypes(known: Haplotypes, parts: Parts, least: tuple[float, float
     `least` is the reads that one needs, and one with an allele that was not listed.
     A long allele that is known or requested is kept, for its prior to judge.
     """
-    kept, asked_for, with_new = bit(known.count) - unsigned(1), bit(0), unsigned(0)
-    gained, simpler = np.zeros(known.count, np.int64), np.zeros(known.count, np.uint64)
+    kept, asked_for, with_new = bit(known.size) - unsigned(1), bit(0), unsigned(0)
+    gained, simpler = np.zeros(known.size, np.int64), np.zeros(known.size, np.uint64)
     for row in known.alleles:
         with_new |= unsigned(0) if row["flags"] else row["carriers"]
         if is_long(row) and row["flags"] & (KNOWN | REQUESTED):
             asked_for |= row["carriers"] & ~row["carriers"] + unsigned(1)  # its first carrier
-        for haplotype in range(known.count):
+        for haplotype in range(known.size):
             gained[haplotype] += max(shift_of(row), 0) * carries(row, haplotype)
-    for haplotype in range(known.count):
-        for other in range(known.count):
+    for haplotype in range(known.size):
+        for other in range(known.size):
             if other != haplotype and gained[other] < gained[haplotype] + DUPLICATION:
                 simpler[haplotype] |= bit(other)
     while True:
         weakest, fewest = 0, np.inf
-        for haplotype in range(known.count - 1, 0, -1):
+        for haplotype in range(known.size - 1, 0, -1):
             if kept & ~asked_for & bit(haplotype):
                 count = _needing(known, parts, haplotype, kept & simpler[haplotype])
                 if count < min(fewest, least[1] if with_new & bit(haplotype) else least[0]):
@@ -73,7 +73,7 @@ def keep_only(known: Haplotypes, parts: Parts, kept: int) -> None:
         row["carriers"] &= kept
     for index, part in enumerate(parts.table):
         best = 0
-        for haplotype in range(1, known.count):
+        for haplotype in range(1, known.size):
             if not kept & bit(haplotype):
                 known.costs[haplotype, index] = known.costs[0, index]
             best = haplotype if known.costs[haplotype, index] < known.costs[best, index] else best

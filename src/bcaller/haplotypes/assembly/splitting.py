@@ -123,7 +123,7 @@ def _gather(
 ) -> int:
     """Enlist the parts that lie over a locus on their best haplotypes, with their costs."""
     (data, reads, _), known, (start, end), count = pileup.alignments, core.haplotypes, span, 0
-    offsets = [_offsets(known.alleles, rows, start, each) for each in range(known.count)]
+    offsets = [_offsets(known.alleles, rows, start, each) for each in range(known.size)]
     columns, has_indel = pileup.columns, False
     for row in rows:
         has_indel |= not is_snp(row)
@@ -153,8 +153,8 @@ def _gather(
             note_tip(member, read, start, end)
             if not has_indel:
                 note_end(member, read, start, end)
-        pile.member_costs[count, : known.count] = UNPLACED
-        for haplotype in range(known.count):
+        pile.member_costs[count, : known.size] = UNPLACED
+        for haplotype in range(known.size):
             number = numbers[haplotype]
             cost = min(pile.member_costs[count, number], known.costs[haplotype, index])
             pile.member_costs[count, number] = cost
@@ -178,7 +178,7 @@ def add_loci(store: Store, pileup: Pileup, pile: Pile, core: Core, search: Searc
         is_listed = row["flags"] != 0
         count += is_listed or (row["carriers"] != 0 and _belongs(row, core.start, core.end))
     _, gaps = link_alleles(rows, members[:count], pileup.columns, search)
-    numbers, first = np.empty(known.count, np.int64), 0
+    numbers, first = np.empty(known.size, np.int64), 0
     while first < count:
         end, longest, reach = first, 0, 0
         while end < min(first + MAX_ALLELES, count):
@@ -192,7 +192,7 @@ def add_loci(store: Store, pileup: Pileup, pile: Pile, core: Core, search: Searc
         locus, first = rows[first:end], end
         start = max(signed(locus[0]["position"]), core.window[0])
         span = start, max(min(reach, core.window[1]), start)
-        haplotypes = _list_haplotypes(pile, locus, known.count, numbers)
+        haplotypes = _list_haplotypes(pile, locus, known.size, numbers)
         gathered = _gather(pileup, pile, core, locus, span, numbers)
         find_conflicts(pile, locus)
         if longest >= LONG_SHIFT:
