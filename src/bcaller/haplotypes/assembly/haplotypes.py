@@ -39,6 +39,7 @@ _CONTIGS = 8
 _MOST_ALLELES = 62  # on one haplotype, since masks are 64 bits wide
 CONTEXT = MAX_DELETED + 200  # on each side of a window
 DUPLICATION = 40  # a haplotype that gains so many bases may hold a whole read twice
+_SHOWN_SHARE = 0.75  # of the reads that a haplotype needs: aligners hide some
 _STRAY_COST = 10  # a part that costs less on its best haplotype needs no other
 
 
@@ -155,15 +156,18 @@ def assemble(
     return known
 
 
-@helper
-def _backgrounds(pileup: Pileup, parts: Parts, allele: Array) -> int:
+@allocating
+def _backgrounds(pileup: Pileup, parts: Parts, allele: Array, search: Search) -> int:
     """The haplotypes, as bits, whose parts show a listed allele and are the worse for its lack."""
-    once = twice = unsigned(0)
+    depth = min(depth_at(pileup.columns, allele[0]["position"]), len(parts.table))
+    least = 1.0 if depth <= SHALLOW else max(_SHOWN_SHARE * least_support(depth, search), 2.0)
+    showing, found = np.zeros(MAX_ASSEMBLED, np.int64), unsigned(0)
     for part in parts.table:
         is_stray = part["source"] == LOCAL and part["cost"] >= _STRAY_COST
         if is_stray and shown_alleles(pileup, pileup.alignments.reads[part["read"]], allele):
-            once, twice = once | bit(part["best"]), twice | once & bit(part["best"])
-    return once if depth_at(pileup.columns, allele[0]["position"]) <= SHALLOW else twice
+            showing[part["best"]] += 1
+            found |= bit(part["best"]) if showing[part["best"]] >= least else unsigned(0)
+    return found
 
 
 @allocating
@@ -190,7 +194,12 @@ def _is_carried(known: Haplotypes, key: int) -> bool:
 
 @allocating
 def add_listed(
-    pileup: Pileup, parts: Parts, known: Haplotypes, listed: Array, window: tuple[int, int]
+    pileup: Pileup,
+    parts: Parts,
+    known: Haplotypes,
+    listed: Array,
+    window: tuple[int, int],
+    search: Search,
 ) -> Haplotypes:
     """Try the listed alleles that no contig has: long ones, and those that stray parts show."""
     for long in (True, False):
@@ -198,7 +207,7 @@ def add_listed(
             allele = listed[index : index + 1]
             if is_long(allele[0]) != long or _is_carried(known, allele[0]["key"]):
                 continue
-            backgrounds = bit(0) if long else _backgrounds(pileup, parts, allele)
+            backgrounds = bit(0) if long else _backgrounds(pileup, parts, allele, search)
             for haplotype in range(known.size):
                 if backgrounds & bit(haplotype):
                     before, own = known.size, _plus(_carried(known.alleles, haplotype), allele)

@@ -96,7 +96,7 @@ def _haplotypes_of(
         known = Haplotypes(known.alleles, known.size, costs, origins)
         for haplotype in range(known.size):
             score(pileup, parts, known, haplotype, window)
-    return parts, add_listed(pileup, parts, known, listed, window)
+    return parts, add_listed(pileup, parts, known, listed, window, search)
 
 
 @kernel
