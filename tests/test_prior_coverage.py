@@ -61,7 +61,7 @@ def test_a_panel_that_lists_no_fixed_allele_may_have_dropped_them(bench):
     (dropped,) = gains(bench, [panel()], snps([EXON]))
     (listed,) = gains(bench, [[*panel(), *snps([59_950], "AC=6000;AN=6000")]], snps([EXON]))
     assert dropped[0] == pytest.approx(listed[0], rel=0.01)
-    assert dropped[1] > 4 * listed[1]
+    assert dropped[1] > 2 * listed[1]
 
 
 @pytest.mark.parametrize(

@@ -154,9 +154,10 @@ def _mark_trouble(
     for number in range(1, len(segments)):
         if segments[number]["after_long_gap"]:
             position = signed(segments[number - 1]["end"])
-            is_callable = segments[number]["start"] - position <= MAX_DELETED
-            if low <= position < high and position != marked and is_callable:
-                _spread(troubled, bases, position - origin, 0, no_clip, 1)
+            deleted = segments[number]["start"] - position
+            if low <= position < high and position != marked and deleted <= MAX_DELETED:
+                size = deleted * (deleted < MAX_INSERTED)  # so that no window ends just past it
+                _spread(troubled, bases, position - origin, size, no_clip, 1)
                 marked = position
     return troubled
 

@@ -82,11 +82,14 @@ def keep_only(known: Haplotypes, parts: Parts, kept: int) -> None:
 
 @helper
 def is_muddled(known: Haplotypes, parts: Parts) -> bool:
-    """Contigs with several long indels that leave many reads unexplained have mixed up a repeat."""
+    """Contigs with several long indels that leave many reads unexplained have mixed up a repeat.
+
+    Any that leave most reads so were made of their errors.
+    """
     long_indels = misfits = local = 0
     for row in known.alleles:
         long_indels += row["carriers"] != 0 and abs(shift_of(row)) >= K
     for part in parts.table:
         local += part["source"] == LOCAL
         misfits += part["source"] == LOCAL and part["cost"] >= MISFIT_COST + part["allowance"]
-    return long_indels > 1 and misfits > _MUDDLED_SHARE * local
+    return misfits > local * (_MUDDLED_SHARE if long_indels > 1 else 0.5)
