@@ -9,8 +9,6 @@ from typing import NamedTuple
 import pysam
 from harness import BCALLER, bcftools_call, haplotype_caller, run, score, scratch, shared
 
-from bcaller.evaluate.run import Options, evaluate
-
 NOVASEQ = "na12878-novaseq-chr21"
 REAL_DEPTHS = {NOVASEQ: 32, "na12878-hiseq2000-chr20": 52, "hg002-hiseqx-chr20": 83}
 
@@ -45,6 +43,8 @@ class Sample(NamedTuple):
 
     def evaluated(self, calls: Path) -> list["Verdict"]:
         """The truth's records and the calls, compared by haplotype."""
+        from bcaller.evaluate.run import Options, evaluate  # children would count its memory
+
         folder = calls.with_suffix(".scores")
         evaluate(self.reference, self.truth, calls, folder, Options(self.confident))
         with gzip.open(folder / "annotated.vcf.gz", "rt") as lines:
