@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bcaller.haplotypes.rows import total
+from bcaller.haplotypes.rows import IMPUTED, total
 from bcaller.native.jit import Array
 
 # Set on the MHC and the repeats of benchmarks/hard_regions.py, with another seed.
@@ -21,4 +21,5 @@ def doubts(rows: Array, ploidies: Array, usual_mapping_quality: float | None) ->
         return found
     of_allele = np.where(total(rows["alt_counts"].T) > 0, rows["alt_mapping_quality"], np.inf)
     shares = np.minimum(rows["mapping_quality"], of_allele) / usual_mapping_quality
+    shares[(rows["depth"] == 0) | (rows["flags"] & IMPUTED > 0)] = 1  # its reads do not decide it
     return np.maximum(found, _MAPPING_DOUBTS[np.searchsorted(_MAPPING_SHARES, shares, "right")])
