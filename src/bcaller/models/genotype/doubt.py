@@ -9,7 +9,8 @@ from bcaller.native.jit import Array
 _MISFIT_SHARE, _MISFITS_DOUBT = 0.1, 0.02
 _THIRD_HAPLOTYPE_DOUBT = 0.25  # in a diploid, if the misfits need one
 _MAPPING_SHARES = (0.75, 0.9)  # of the sample's usual mapping quality
-_MAPPING_DOUBTS = np.array([0.1, 0.025, 0.0])
+# The MHC would have the second three times as high, but on real reads such calls are right.
+_MAPPING_DOUBTS = np.array([0.1, 0.008, 0.0])
 
 
 def doubts(rows: Array, ploidies: Array, usual_mapping_quality: float | None) -> Array:
