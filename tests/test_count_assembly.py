@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from bcaller.count.survey import stated_model
 from bcaller.formats.genome.alleles import words_of
-from bcaller.haplotypes.assembly import kmers
+from bcaller.haplotypes.assembly import contigs, kmers
 from bcaller.haplotypes.assembly.parts import PART, PROBES, Parts, probe_offset
 from bcaller.haplotypes.assembly.placing import place_parts
 from bcaller.haplotypes.normalize import list_differences
@@ -22,6 +22,7 @@ from bcaller.pileup.columns import Columns
 
 seeds = st.integers(0, 10**6)
 index_kmers, differences = kernel(kmers.index_kmers), kernel(list_differences)
+is_nearly_periodic = kernel(contigs._is_nearly_periodic)
 places_within, placements = kernel(kmers.places_within), kernel(place_parts)
 
 
@@ -51,6 +52,15 @@ def test_kmers_are_found_where_they_are(seed):
             min(len(places), 2),
             max(places, default=-1),
         )
+
+
+@given(seeds)
+def test_a_wrong_base_in_a_repeat_joins_no_reads(seed):
+    chance = random.Random(seed)
+    bases = ([chance.randrange(4) for _ in range(chance.randrange(1, 7))] * kmers.K)[: kmers.K]
+    bases[chance.randrange(kmers.K)] ^= chance.randrange(4)
+    assert is_nearly_periodic(code_of(bases))
+    assert not is_nearly_periodic(int("0132203110233102", 4))
 
 
 @given(seeds)

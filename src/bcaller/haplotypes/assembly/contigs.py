@@ -21,6 +21,8 @@ from bcaller.haplotypes.assembly.kmers import (
 )
 from bcaller.haplotypes.assembly.parts import LOCAL, Parts
 from bcaller.native.jit import Array, Record, allocating, helper, inline, signed, unsigned
+from bcaller.native.memory import set_bits
+from bcaller.pileup.repeats import MAX_UNIT
 
 MAX_ARM = 1200  # bases on each side of the seed
 UNEXPLAINED = 25  # a part that costs this much has a good base that differs
@@ -77,9 +79,21 @@ def _seeks_haplotype(part: Record) -> bool:
     return is_unexplained and not part["is_tried"]
 
 
+@inline
+def _is_nearly_periodic(code: int) -> bool:
+    """But for one base. Two reads with a like error in a repeat share that, wherever they lie."""
+    for unit in range(1, MAX_UNIT + 1):
+        differing = (code ^ code >> 2 * unit) & (1 << 2 * (K - unit)) - 1
+        if set_bits((differing | differing >> 1) & 0x55555555) <= 2:
+            return True
+    return False
+
+
 @helper
 def _is_repeated(assembler: Assembler, code: int) -> bool:
-    """Within a read, or within the reference."""
+    """Within itself, within a read, or within the reference."""
+    if _is_nearly_periodic(code):
+        return True
     place, owner = last_place(assembler.kmers, code), NOWHERE
     while place != NOWHERE:
         if assembler.owners[unsigned(place)] == owner:
